@@ -1,0 +1,6 @@
+"""`python -m antcli`."""
+
+from antcli.cli.app import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,61 @@
+"""The `antcli` command."""
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from antcli.cli import demo, evaluate, extract, recipes, sample, train
+from antcli.core.errors import AntcliError
+from antcli.core.version import __version__
+
+# Plain help: rich's takes longer to import than all the rest.
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    extract.extract,
+    train.train,
+    sample.sample,
+    evaluate.evaluate,
+    recipes.recipes,
+    demo.demo,
+):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"antcli {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _start(
+    context: typer.Context,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """From raw video to scored action anticipation. Start with `antcli demo`."""
+    from antcli.cli.terminal import messages_and_progress
+
+    context.with_resource(messages_and_progress())
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="antcli")
+    except (AntcliError, OSError) as error:
+        from antcli.cli.terminal import say
+
+        if isinstance(error, OSError) and error.strerror:
+            place = f"{error.filename}: " if error.filename else ""
+            say(f"Error: {place}{error.strerror}.")
+        else:
+            say(f"Error: {error}")
+        sys.exit(2)

@@ -1,0 +1,50 @@
+"""`antcli evaluate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import antcli
+from antcli.cli.options import AlphaOption, DeviceOption, Format, FormatOption
+
+_AS_SAMPLED = "By default as `antcli sample` last drew."
+
+
+def evaluate(
+    run: Annotated[
+        list[str] | None, typer.Option(help="A run's name; repeatable. By default the newest.")
+    ] = None,
+    predictions: Annotated[
+        Path | None, typer.Option(help="Score this futures file (.npz) in place of a run.")
+    ] = None,
+    truth: Annotated[
+        Path | None, typer.Option(help="For --predictions: holds groundTruth/ and mapping.txt.")
+    ] = None,
+    alpha: AlphaOption = None,
+    beta: Annotated[
+        list[float] | None,
+        typer.Option(help="Predicted share; repeatable. By default 0.1, 0.2, 0.3 and 0.5."),
+    ] = None,
+    n: Annotated[int | None, typer.Option("--n", help=f"Futures a video. {_AS_SAMPLED}")] = None,
+    steps: Annotated[int | None, typer.Option(help=f"DDIM steps. {_AS_SAMPLED}")] = None,
+    seed: Annotated[int | None, typer.Option(help=f"Seeds the noise. {_AS_SAMPLED}")] = None,
+    form: FormatOption = Format.TABLE,
+    device: DeviceOption = "auto",
+) -> None:
+    """Score futures, beside two baselines."""
+    from antcli.cli.output import show
+    from antcli.cli.score_tables import score_tables
+
+    result = antcli.evaluate(
+        run or (),
+        predictions=predictions,
+        truth=truth,
+        alpha=alpha or (),
+        beta=beta or (),
+        n=n,
+        steps=steps,
+        seed=seed,
+        device=device,
+    )
+    show(form, result.rows, score_tables(result.rows), result.notes)

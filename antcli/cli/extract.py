@@ -1,0 +1,49 @@
+"""`antcli extract`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import antcli
+from antcli.cli.options import DeviceOption
+
+
+def extract(
+    paths: Annotated[list[Path], typer.Argument(help="Videos, or folders to search for them.")],
+    out: Annotated[Path, typer.Option(help="The features folder.")] = Path("features"),
+    preset: Annotated[
+        str | None,
+        typer.Option(help="i3d or timm:NAME. By default as the folder was made, or else i3d."),
+    ] = None,
+    weights: Annotated[
+        Path | None, typer.Option(help="An I3D weights file, in place of the download.")
+    ] = None,
+    fps: Annotated[float | None, typer.Option(help="Frames a second to take.")] = None,
+    window: Annotated[int | None, typer.Option(help="Frames in a row's window.")] = None,
+    stride: Annotated[int | None, typer.Option(help="Frames from one row to the next.")] = None,
+    size: Annotated[int | None, typer.Option(help="Side of the network's input in pixels.")] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace these videos' features, with any settings.")
+    ] = False,
+    device: DeviceOption = "auto",
+) -> None:
+    """Turn videos into feature files."""
+    result = antcli.extract(
+        paths,
+        out=out,
+        preset=preset,
+        weights=weights,
+        fps=fps,
+        window=window,
+        stride=stride,
+        size=size,
+        force=force,
+        device=device,
+    )
+    print(
+        f"{out}: {len(result.written)} extracted, {len(result.skipped)} already done, "
+        f"{len(result.failed)} failed."
+    )
+    if result.failed:
+        raise typer.Exit(1)

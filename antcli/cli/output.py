@@ -1,0 +1,91 @@
+"""Results on stdout: as tables for people, or as flat rows for programs."""
+
+import csv
+import json
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from rich import box
+from rich.table import Table as RichTable
+
+from antcli.cli.options import Format
+from antcli.cli.terminal import printable, stdout
+
+_LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "#$%&_{}"}
+    | {character: f"{{{character}}}" for character in "[]*"}  # these would join a preceding \\
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "α": r"$\alpha$",
+        "β": r"$\beta$",
+    }
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]  # a cell may have two lines
+    sections: Sequence[Sequence[Sequence[str]]]  # groups of rows, with a rule between groups
+    text_columns: int  # these come first; the rest hold numbers
+
+
+def show(
+    form: Format,
+    rows: Sequence[Mapping[str, object]],
+    tables: Sequence[Table],
+    notes: Sequence[str] = (),
+) -> None:
+    """JSON and CSV print `rows`; the terminal and LaTeX print `tables` and `notes`."""
+    if form is Format.JSON:
+        print(json.dumps(rows, indent=1))
+    elif form is Format.CSV:
+        writer = csv.DictWriter(sys.stdout, list(rows[0]), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows({key: _csv_cell(cell) for key, cell in row.items()} for row in rows)
+    elif form is Format.LATEX:
+        print("\n\n".join(map(_latex, tables)), *(f"% {printable(n)}" for n in notes), sep="\n")
+    else:
+        for table in tables:
+            _print_table(table)
+        for note in notes:
+            stdout.print(printable(note), soft_wrap=True)
+
+
+def _csv_cell(cell: object) -> object:
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    # A spreadsheet would run such text as a formula.
+    is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{cell}" if is_formula else cell
+
+
+def _latex(table: Table) -> str:
+    def line(cells: Sequence[str]) -> str:
+        plain = (printable(cell.replace("\n", " ").strip()) for cell in cells)
+        return " & ".join(cell.translate(_LATEX) for cell in plain) + r" \\"
+
+    columns = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
+    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", line(table.header)]
+    for section in table.sections:
+        lines += [r"\midrule", *map(line, section)]
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}"])
+
+
+def _print_table(table: Table) -> None:
+    drawn = RichTable(box=box.HORIZONTALS, pad_edge=False, show_edge=False, padding=0)
+    for index, title in enumerate(table.header):
+        drawn.add_column(title, justify="left" if index < table.text_columns else "right")
+    for section in table.sections:
+        for row in section:
+            drawn.add_row(*map(printable, row))
+        drawn.add_section()
+    # Wider than the terminal if need be: a squeezed column would cut digits off.
+    drawn.width = stdout.measure(drawn, options=stdout.options.update_width(10_000)).maximum
+    stdout.print(drawn, crop=False, width=drawn.width)
+    stdout.print()

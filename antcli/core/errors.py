@@ -1,0 +1,23 @@
+"""The one exception for a user's mistakes."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class AntcliError(Exception):
+    """Bad input. The message is one sentence that names the file or option, and the fix."""
+
+
+def did_you_mean(word: str, choices: Iterable[str], otherwise: str) -> str:
+    """The end of an error message: the nearest choice, or the advice `otherwise`."""
+    near = get_close_matches(word, list(choices), n=1)
+    return f"did you mean '{near[0]}'?" if near else f"{otherwise}."
+
+
+def require_format(found: object, known: int, source: object) -> None:
+    """Refuse a stored file whose format version this release does not know."""
+    if found != known:
+        raise AntcliError(
+            f"{source} has format version {found}, but this antcli reads version {known}; "
+            "upgrade antcli."
+        )

@@ -1,0 +1,39 @@
+"""Reading text, and writing files so that no reader ever sees half of one."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from antcli.core.errors import AntcliError
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise AntcliError(f"{path} is not UTF-8 text; save it as UTF-8.") from None
+    except OSError as error:
+        raise AntcliError(f"{path} cannot be read ({error.strerror}); check the path.") from None
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """A hidden sibling to write to. It replaces `path` if the block ends without an error."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{secrets.token_hex(8)}.partial")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_path(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
+def is_hidden(path: Path) -> bool:
+    """True for dot files, such as the `._name` twins that macOS leaves in copied folders."""
+    return path.name.startswith(".")

@@ -1,0 +1,36 @@
+"""Progress reports. They go nowhere unless a front end sets `display`."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from contextvars import ContextVar
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Advance = Callable[[float], None]
+Display = Callable[[str, float], AbstractContextManager[Advance]]
+
+log = logging.getLogger("antcli")
+
+
+def _silent(description: str, total: float) -> AbstractContextManager[Advance]:
+    return nullcontext(lambda amount: None)
+
+
+display: ContextVar[Display] = ContextVar("display", default=_silent)
+
+
+def progress(description: str, total: float) -> AbstractContextManager[Advance]:
+    """A task of `total` units; call the yielded function with each amount done."""
+    return display.get()(description, total)
+
+
+def counted(items: Iterable[Item], advance: Advance) -> Iterator[Item]:
+    for item in items:
+        yield item
+        advance(1)
+
+
+def track(items: Sequence[Item], description: str) -> Iterator[Item]:
+    with progress(description, len(items)) as advance:
+        yield from counted(items, advance)

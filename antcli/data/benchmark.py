@@ -1,0 +1,116 @@
+"""The benchmarks' folder layout, read in place: features/ groundTruth/ splits/ mapping.txt."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from pathlib import Path, PureWindowsPath
+
+import numpy as np
+from numpy.typing import NDArray
+
+from antcli.core.errors import AntcliError, did_you_mean
+from antcli.core.files import is_hidden, read_text
+from antcli.data.classes import read_mapping
+
+_TEST_LIST = re.compile(r"test\.split([1-9][0-9]*|0)\.bundle")
+
+
+@dataclass(frozen=True)
+class Fold:
+    train: list[str]
+    test: list[str]
+
+
+class Benchmark:
+    def __init__(self, root: Path) -> None:
+        if root.name == "groundTruth":
+            root = root.parent
+        for part in ("mapping.txt", "groundTruth"):
+            if not (root / part).exists():
+                raise AntcliError(
+                    f"{root / part} is missing; name a folder that holds groundTruth/, splits/ "
+                    "and mapping.txt with --data (to train) or --truth (to score)."
+                )
+        self.root = root
+        self.classes = read_mapping(root / "mapping.txt")
+        self._labels: dict[str, NDArray[np.int16]] = {}
+
+    @cached_property
+    def videos(self) -> list[str]:
+        files = (self.root / "groundTruth").glob("*.txt")
+        return sorted(path.stem for path in files if not is_hidden(path))
+
+    @cached_property
+    def splits(self) -> list[int]:
+        matches = (_TEST_LIST.fullmatch(path.name) for path in (self.root / "splits").glob("*"))
+        return sorted(int(match[1]) for match in matches if match)
+
+    def fold(self, split: int) -> Fold:
+        paths = [self.root / "splits" / f"{side}.split{split}.bundle" for side in ("train", "test")]
+        train, test = (self._read_list(path) for path in paths)
+        if shared := sorted(set(train) & set(test)):
+            raise AntcliError(
+                f"{shared[0]} is in both {paths[0]} and {paths[1].name}; remove it from one."
+            )
+        return Fold(train, test)
+
+    def features_folder(self, setting: str, split: int) -> Path:
+        """`data.features` for a fold. Features fitted per fold are found under `split<k>/`."""
+        folder = self.root / Path(setting.replace("{split}", str(split))).expanduser()
+        per_fold = folder / f"split{split}"
+        return per_fold if per_fold.is_dir() else folder
+
+    def labels(self, video: str) -> NDArray[np.int16]:
+        """The class of each frame (frames,)."""
+        if video not in self._labels:
+            self._labels[video] = self._read_labels(self.root / "groundTruth" / f"{video}.txt")
+        return self._labels[video]
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        """Classes by name, and by any letter case of a name where that is unambiguous."""
+        names = self.classes.names
+        spellings = Counter(name.casefold() for name in names)
+        folded = {n.casefold(): i for i, n in enumerate(names) if spellings[n.casefold()] == 1}
+        return folded | {name: position for position, name in enumerate(names)}
+
+    def _read_labels(self, path: Path) -> NDArray[np.int16]:
+        classes, lengths, number = [], [], 1
+        for line, repeats in groupby(read_text(path).splitlines()):
+            length = len(list(repeats))
+            if name := line.strip().strip('"'):
+                position = self._positions.get(name, self._positions.get(name.casefold()))
+                if position is None:
+                    advice = did_you_mean(name, self.classes.names, "add it there")
+                    raise AntcliError(
+                        f"{path} line {number} has the label '{name[:60]}', which is not in "
+                        f"mapping.txt; {advice}"
+                    )
+                classes.append(position)
+                lengths.append(length)
+            number += length
+        if not classes:
+            raise AntcliError(f"{path} is empty; write one label for each frame.")
+        return np.repeat(np.array(classes, np.int16), lengths)
+
+    def _read_list(self, path: Path) -> list[str]:
+        known = set(self.videos)
+        videos: dict[str, None] = {}  # an ordered set
+        for number, line in enumerate(read_text(path).splitlines(), 1):
+            line = line.strip().strip('"')
+            if not line or line.startswith("#"):
+                continue
+            entry = PureWindowsPath(line)  # splits at either kind of slash
+            video = entry.name if entry.name in known else entry.stem
+            if video not in known:
+                advice = did_you_mean(video, known, "add its labels or remove the line")
+                raise AntcliError(
+                    f"{path} line {number} names '{line[:80]}', which has no file in "
+                    f"groundTruth/; {advice}"
+                )
+            videos[video] = None
+        if not videos:
+            raise AntcliError(f"{path} is empty; list one video on each line.")
+        return list(videos)

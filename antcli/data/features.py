@@ -1,0 +1,116 @@
+"""Feature files: antcli's own, and downloaded ones in either orientation."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from antcli.core.errors import AntcliError
+from antcli.core.files import atomic_path, write_text
+from antcli.data.arrays import reading_arrays
+from antcli.data.records import FeatureRecord, read_record, record_path
+
+SUFFIXES = (".npy", ".npz")
+_FIX = "extract or download it again"
+
+
+def _stored_array(path: Path) -> NDArray[Any]:
+    with reading_arrays(path, _FIX):
+        loaded = np.load(path, mmap_mode="r")
+        if not isinstance(loaded, np.ndarray):
+            with loaded as archive:
+                keys = ["features"] if "features" in archive else archive.files
+                if len(keys) != 1:
+                    raise AntcliError(
+                        f"{path} holds {len(keys)} arrays; name the one to use 'features'."
+                    )
+                loaded = archive[keys[0]]
+    array = np.asarray(loaded)
+    if array.ndim != 2 or array.size == 0 or array.dtype.kind not in "fiub":
+        raise AntcliError(
+            f"{path} holds {array.dtype} of shape {array.shape}, not rows × channels of numbers; "
+            f"{_FIX}."
+        )
+    return array
+
+
+@dataclass(frozen=True)
+class FeatureFile:
+    """A handle that keeps no data in memory and no file open."""
+
+    path: Path
+    stored_shape: tuple[int, int]
+    record: FeatureRecord | None
+    channels_first: bool = False
+
+    @classmethod
+    def open(cls, path: Path) -> "FeatureFile":
+        shape, record = _stored_array(path).shape, read_record(path)
+        if record and shape != (record.rows, record.channels):
+            raise AntcliError(
+                f"{path} has shape {shape}, but its record says {record.rows} × "
+                f"{record.channels}; extract that video again with --force."
+            )
+        return cls(path, (shape[0], shape[1]), record)
+
+    @property
+    def rows(self) -> int:
+        return self.stored_shape[self.channels_first]
+
+    @property
+    def channels(self) -> int:
+        return self.stored_shape[not self.channels_first]
+
+    def read(self, rows: NDArray[np.int64] | slice = slice(None)) -> NDArray[np.float32]:
+        """The chosen rows (rows, channels). Values that are not finite are refused."""
+        stored = _stored_array(self.path)
+        with np.errstate(over="ignore"):
+            values = np.asarray(
+                stored[:, rows].T if self.channels_first else stored[rows], np.float32
+            )
+        if not np.isfinite(values).all():
+            row = np.arange(self.rows)[rows][np.isfinite(values).all(axis=1).argmin()]
+            raise AntcliError(f"{self.path} has NaN or infinite values in row {row}; {_FIX}.")
+        return values
+
+
+def find_features(folder: Path, video: str) -> Path:
+    for suffix in SUFFIXES:
+        if (path := folder / f"{video}{suffix}").is_file():
+            return path
+    raise AntcliError(
+        f"{folder / video}.npy is missing; run `antcli extract`, or point "
+        "`--set data.features=FOLDER` at the features."
+    )
+
+
+def write_features(
+    path: Path,
+    blocks: Iterable[NDArray[np.float32]],
+    describe: Callable[[int, int], FeatureRecord],
+) -> FeatureRecord:
+    """Stream blocks of rows to `path`, with the record `describe(rows, channels)` beside it.
+
+    Whenever this is interrupted, a feature file that exists is whole and matches its record.
+    """
+
+    def header(rows: int, channels: int) -> dict[str, Any]:
+        return {"descr": "<f4", "fortran_order": False, "shape": (rows, channels)}
+
+    rows = channels = 0
+    with atomic_path(path) as partial:
+        with partial.open("wb") as file:
+            # NumPy pads the header, so it keeps its size when the true shape is written over it.
+            np.lib.format.write_array_header_1_0(file, header(0, 0))
+            for block in blocks:
+                rows, channels = rows + len(block), block.shape[1]
+                file.write(block.astype("<f4", copy=False).tobytes())
+            file.seek(0)
+            np.lib.format.write_array_header_1_0(file, header(rows, channels))
+        record = describe(rows, channels)
+        path.unlink(missing_ok=True)
+        write_text(record_path(path), record.model_dump_json(indent=2) + "\n")
+    return record

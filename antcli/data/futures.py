@@ -1,0 +1,74 @@
+"""Futures files: an .npz for each α, with one (samples, frames) array of class ids per video."""
+
+import zipfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from antcli.core.errors import AntcliError, require_format
+from antcli.core.files import atomic_path
+from antcli.data.arrays import reading_arrays
+from antcli.data.classes import Classes
+
+FORMAT_VERSION = 1
+_ALPHA, _VERSION = "__alpha__", "__format_version__"
+_FIX = "name an .npz file with one samples × frames array for each video"
+
+
+def write_futures(
+    path: Path, futures: Iterable[tuple[str, NDArray[np.int16]]], alpha: float, classes: Classes
+) -> None:
+    """Stream (video, futures) pairs to `path`; `np.savez` would hold them all in memory."""
+    with (
+        atomic_path(path) as partial,
+        zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+
+        def add(key: str, array: NDArray[Any]) -> None:
+            with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array)
+
+        add(_ALPHA, np.array(alpha))
+        add(_VERSION, np.array(FORMAT_VERSION))
+        for video, labels in futures:
+            add(video, classes.to_ids(labels))
+
+
+class FuturesFile:
+    """Reads one video at a time. Use it in a `with` block."""
+
+    def __init__(self, path: Path, classes: Classes) -> None:
+        self.path, self._classes = path, classes
+        with reading_arrays(path, _FIX):
+            self._archive = np.lib.npyio.NpzFile(path.open("rb"), own_fid=True)
+            if _VERSION in self._archive:
+                require_format(int(self._archive[_VERSION].item()), FORMAT_VERSION, path)
+            self.alpha = float(self._archive[_ALPHA].item()) if _ALPHA in self._archive else None
+        self.videos = [key for key in self._archive.files if key not in (_ALPHA, _VERSION)]
+        if not self.videos:
+            raise AntcliError(f"{path} holds no videos; {_FIX}.")
+
+    def __enter__(self) -> "FuturesFile":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._archive.close()
+
+    def __getitem__(self, video: str) -> NDArray[np.int16]:
+        """(samples, frames), as positions among the classes. A 1-D array is one sample."""
+        with reading_arrays(self.path, _FIX):
+            ids = np.atleast_2d(self._archive[video])
+        if ids.ndim != 2 or ids.size == 0 or ids.dtype.kind not in "iu":
+            raise AntcliError(
+                f"{self.path} holds {ids.dtype} of shape {ids.shape} for {video}; "
+                "store integer class ids, samples × frames."
+            )
+        try:
+            return self._classes.from_ids(ids)
+        except KeyError as error:
+            raise AntcliError(
+                f"{self.path} has the class id {error} for {video}; use the ids of mapping.txt."
+            ) from None

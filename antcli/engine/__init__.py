@@ -1,0 +1,1 @@
+"""What all methods share: recipes, run folders, model files and the trainer."""

@@ -1,0 +1,47 @@
+"""Model files: safetensors, with all that is needed to use the weights in their metadata."""
+
+from pathlib import Path
+
+import torch
+from pydantic import ValidationError
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save
+
+from antcli.core.errors import AntcliError, require_format
+from antcli.core.files import atomic_path
+from antcli.data.classes import Classes
+from antcli.data.videos import FeatureSpec
+from antcli.engine.recipes import Recipe
+from antcli.methods.anticipation.model import AnticipationModel
+
+FORMAT_VERSION = 1
+
+
+def save_model(
+    path: Path, model: AnticipationModel, classes: Classes, features: FeatureSpec
+) -> None:
+    metadata = {
+        "format_version": str(FORMAT_VERSION),
+        "recipe": model.recipe.model_dump_json(),
+        "classes": classes.model_dump_json(),
+        "features": features.model_dump_json(),
+    }
+    with atomic_path(path) as partial:
+        partial.write_bytes(save(model.state_dict(), metadata))
+
+
+def load_model(path: Path, device: torch.device) -> AnticipationModel:
+    try:
+        with safe_open(path, "pt") as file:
+            metadata = file.metadata() or {}
+        require_format(int(metadata["format_version"]), FORMAT_VERSION, path)
+        with torch.random.fork_rng(devices=[]):
+            model = AnticipationModel(
+                Recipe.model_validate_json(metadata["recipe"]),
+                FeatureSpec.model_validate_json(metadata["features"]).channels,
+                len(Classes.model_validate_json(metadata["classes"])),
+            )
+        model.load_state_dict(load_file(path))
+    except (OSError, SafetensorError, KeyError, ValidationError, ValueError, RuntimeError):
+        raise AntcliError(f"{path} is missing or damaged; restore it, or train again.") from None
+    return model.to(device)

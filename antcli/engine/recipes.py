@@ -1,0 +1,79 @@
+"""Recipes: shipped or the user's own TOML, with overrides, validated."""
+
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from antcli.core.errors import AntcliError, did_you_mean
+from antcli.core.files import read_text
+from antcli.methods.anticipation.config import AnticipationRecipe
+
+Recipe = AnticipationRecipe
+DEFAULT_RECIPE = "manta-fast"
+
+# A wheel holds the recipes beside this file; a checkout holds them at its top.
+_FOLDERS = (Path(__file__).with_name("shipped"), Path(__file__).parents[2] / "recipes")
+
+
+def shipped_recipes() -> dict[str, Path]:
+    folder = next(folder for folder in _FOLDERS if folder.is_dir())
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def find_recipe(name: str | Path) -> Path:
+    shipped = shipped_recipes()
+    if str(name) in shipped:
+        return shipped[str(name)]
+    if Path(name).is_file():
+        return Path(name)
+    advice = did_you_mean(str(name), shipped, "`antcli recipes` lists them")
+    raise AntcliError(f"There is no recipe or file named '{name}'; {advice}")
+
+
+def load_recipe(name: str | Path, overrides: Mapping[str, object] | None = None) -> Recipe:
+    """`overrides` maps dotted keys, such as "train.epochs", to values or to their text."""
+    path = find_recipe(name)
+    try:
+        fields = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise AntcliError(f"{path} is not valid TOML ({error}); correct that line.") from None
+    _validate(fields, str(path))
+    for key, value in (overrides or {}).items():
+        if key not in _keys(Recipe):
+            raise AntcliError(f"--set has the unknown key '{key}'; {_nearest_key(key)}")
+        section, _, leaf = key.rpartition(".")
+        (fields.setdefault(section, {}) if section else fields)[leaf] = value
+    return _validate(fields, "--set")
+
+
+def _validate(fields: dict[str, Any], source: str) -> Recipe:
+    try:
+        return Recipe.model_validate(fields)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = ".".join(map(str, problem["loc"]))
+        if problem["type"] == "extra_forbidden":
+            message = f"{source} has the unknown key '{key}'; {_nearest_key(key)}"
+        else:
+            rule = problem["msg"].replace("Input should", "it should")
+            message = f"{source} sets {key} to {problem['input']!r}, but {rule}."
+        raise AntcliError(message) from None
+
+
+def _keys(section: type[BaseModel]) -> Iterator[str]:
+    for name, field in section.model_fields.items():
+        if isinstance(field.default, BaseModel):
+            yield from (f"{name}.{key}" for key in _keys(type(field.default)))
+        else:
+            yield name
+
+
+def _nearest_key(key: str) -> str:
+    keys = list(_keys(Recipe))
+    same_leaf = [known for known in keys if known.split(".")[-1] == key.split(".")[-1]]
+    if same_leaf:
+        return f"did you mean '{same_leaf[0]}'?"
+    return did_you_mean(key.lower(), keys, "`antcli recipes NAME` shows the keys")

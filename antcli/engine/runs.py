@@ -1,0 +1,140 @@
+"""Run folders: `runs/<name>/`, with a record of all that went into the run."""
+
+import json
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+
+import tomli_w
+from pydantic import ValidationError
+
+from antcli.core.errors import AntcliError, did_you_mean, require_format
+from antcli.core.files import read_text, write_text
+from antcli.core.progress import log
+from antcli.core.settings import Settings
+from antcli.data.classes import Classes
+from antcli.data.videos import FeatureSpec
+from antcli.engine.recipes import Recipe
+
+FORMAT_VERSION = 1
+_RECORD = "run.json"
+
+
+class FoldRecord(Settings):
+    split: int
+    train: tuple[str, ...]
+    held_out: tuple[str, ...]
+    features: FeatureSpec
+
+
+class RunRecord(Settings):
+    format_version: int = FORMAT_VERSION
+    recipe: Recipe
+    data: str  # relative to the run's folder if inside the project, which can then be moved
+    seed: int
+    classes: Classes
+    folds: tuple[FoldRecord, ...]
+    versions: dict[str, str]
+    finished: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    record: RunRecord
+
+    @property
+    def name(self) -> str:
+        return self.folder.resolve().name
+
+    @property
+    def data(self) -> Path:
+        return (self.folder / self.record.data).resolve()
+
+    def model_path(self, split: int) -> Path:
+        return self.folder / f"split{split}" / "model.safetensors"
+
+    def log_path(self, split: int) -> Path:
+        return self.folder / f"split{split}" / "log.csv"
+
+    def save(self) -> None:
+        recipe = tomli_w.dumps(self.record.recipe.model_dump())
+        write_text(self.folder / "recipe.toml", recipe)
+        write_text(self.folder / _RECORD, self.record.model_dump_json(indent=1) + "\n")
+
+    def finish(self) -> "Run":
+        run = Run(self.folder, self.record.model_copy(update={"finished": datetime.now(UTC)}))
+        run.save()
+        return run
+
+
+def check_name(project: Path, name: str) -> None:
+    if not re.fullmatch(r"\w[\w.+=, -]{0,99}", name):
+        raise AntcliError(f"--name '{name}' cannot name a folder; use letters, digits, - and _.")
+    if (project / "runs" / name).exists():
+        raise AntcliError(
+            f"{project / 'runs' / name} exists, and runs are never overwritten; "
+            "choose another --name."
+        )
+
+
+def claim_folder(project: Path, name: str) -> Path:
+    """A new folder `runs/<name>`, or `<name>-2` and so on. Two processes never get the same."""
+    (project / "runs").mkdir(parents=True, exist_ok=True)
+    numbers = count(2)
+    folder = project / "runs" / name
+    while True:
+        try:
+            folder.mkdir()
+        except FileExistsError:
+            folder = folder.with_name(f"{name}-{next(numbers)}")
+        else:
+            return folder
+
+
+def _read_run(folder: Path) -> Run:
+    path = folder / _RECORD
+    try:
+        fields = json.loads(read_text(path))
+        require_format(fields["format_version"], FORMAT_VERSION, path)
+        return Run(folder, RunRecord(**fields))
+    except (json.JSONDecodeError, ValidationError, KeyError, TypeError):
+        raise AntcliError(f"{path} is damaged; restore it, or train again.") from None
+
+
+def open_run(project: Path, run: "str | Path | Run | None") -> Run:
+    """A finished run by name or folder; for None, the newest."""
+    if isinstance(run, Run):
+        return run
+    folders = {path.parent.name: path.parent for path in (project / "runs").glob(f"*/{_RECORD}")}
+    if run is None:
+        return _newest_run(project, list(folders.values()))
+    folder = folders.get(str(run), Path(run))
+    if not (folder / _RECORD).is_file():
+        advice = did_you_mean(str(run), folders, "make one with `antcli train`")
+        raise AntcliError(f"--run {run} is not in {project / 'runs'}; {advice}")
+    found = _read_run(folder)
+    if not found.record.finished:
+        raise AntcliError(f"{folder} has not finished training; wait for it, or train again.")
+    return found
+
+
+def _newest_run(project: Path, folders: list[Path]) -> Run:
+    finished = {}
+    for folder in folders:
+        try:
+            run = _read_run(folder)
+        except AntcliError as error:
+            log.warning("Passing over a run: %s", error)
+            continue
+        if run.record.finished:
+            finished[run.record.finished] = run
+    if not finished:
+        raise AntcliError(
+            f"There is no finished run in {project / 'runs'}; make one with `antcli train`."
+        )
+    newest = finished[max(finished)]
+    log.info("Using the newest run, %s.", newest.name)
+    return newest

@@ -1,0 +1,139 @@
+"""A features folder: the recipe it keeps, and which file each video gets."""
+
+import hashlib
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from antcli.core.errors import AntcliError
+from antcli.core.files import is_hidden
+from antcli.data.features import SUFFIXES, FeatureFile
+from antcli.data.records import FeatureRecipe, FeatureRecord, Source, read_record
+
+_VIDEO_SUFFIX = re.compile(
+    r"\.(3gp|asf|avi|dv|flv|gif|h26[45]|hevc|m2ts|m4v|mkv|mov|mp4|"
+    r"mpe?g|mts|mxf|ogv|ts|vob|webm|wmv)",
+    re.IGNORECASE,
+)
+
+
+def find_videos(paths: Sequence[Path]) -> list[Path]:
+    """Files as given, and the videos anywhere under folders; each once."""
+    videos: dict[Path, Path] = {}
+    for path in paths:
+        if not path.exists():
+            raise AntcliError(f"{path} does not exist; name a video or a folder of videos.")
+        found = sorted(_videos_under(path)) if path.is_dir() else [path]
+        if not found:
+            raise AntcliError(f"{path} holds no videos; name a video or a folder of videos.")
+        for video in found:
+            videos.setdefault(video.parent.resolve() / video.name, video)
+    return list(videos.values())
+
+
+def _videos_under(folder: Path) -> Iterator[Path]:
+    for path in folder.rglob("*"):
+        hidden = any(is_hidden(Path(part)) for part in path.relative_to(folder).parts)
+        if _VIDEO_SUFFIX.fullmatch(path.suffix) and not hidden and not path.is_dir():
+            yield path
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _is_unchanged(video: Path, source: Source) -> bool:
+    if not video.is_file() or (stat := video.stat()).st_size != source.size:
+        return False
+    return stat.st_mtime_ns == source.modified_ns or _sha256(video) == source.sha256
+
+
+@dataclass(frozen=True)
+class Job:
+    video: Path
+    target: Path
+
+
+class FeatureFolder:
+    def __init__(self, path: Path) -> None:
+        if path.exists() and not path.is_dir():
+            raise AntcliError(f"--out {path} is a file; name a folder.")
+        self.path = path
+        self.foreign: list[Path] = []  # features that antcli did not make
+        self._records: dict[str, FeatureRecord] = {}
+        for file in sorted(path.glob("*")):
+            if file.suffix not in SUFFIXES or is_hidden(file):
+                continue
+            try:
+                record = read_record(file)
+            except AntcliError:
+                record = None
+            if record:
+                self._records[file.stem] = record
+            else:
+                self.foreign.append(file)
+
+    @property
+    def recipes(self) -> list[FeatureRecipe]:
+        """Most common first. Only --force leaves more than one."""
+        counts = Counter(record.recipe for record in self._records.values())
+        return [recipe for recipe, _ in counts.most_common()]
+
+    def describe(self, video: Path, fps: float) -> Source:
+        stat = video.stat()
+        return Source(
+            path=self._relative(video),
+            sha256=_sha256(video),
+            size=stat.st_size,
+            modified_ns=stat.st_mtime_ns,
+            fps=fps,
+        )
+
+    def jobs(self, videos: Sequence[Path]) -> list[Job]:
+        """A video keeps the file it has. A new one takes its stem, with its folders if need be."""
+        by_path = {record.source.path: name for name, record in self._records.items()}
+        names = {video: by_path.get(self._relative(video)) for video in videos}
+        # Letter case is ignored, as some file systems do.
+        stems = Counter(video.stem.casefold() for video in videos)
+        taken = {name.casefold() for name in self._records}
+        for video in (video for video in videos if names[video] is None):
+            alone = stems[video.stem.casefold()] == 1
+            record = self._records.get(video.stem)
+            if alone and record and _is_unchanged(video, record.source):  # it has been moved
+                names[video] = video.stem
+                continue
+            free = (name for name in _names(video, alone) if name.casefold() not in taken)
+            names[video] = name = next(free)
+            taken.add(name.casefold())
+        return [Job(video, self.path / f"{name}.npy") for video, name in names.items()]
+
+    def is_done(self, job: Job) -> bool:
+        record = self._records.get(job.target.stem)
+        if not (record and _is_unchanged(job.video, record.source)):
+            return False
+        try:
+            FeatureFile.open(job.target)
+        except AntcliError:
+            return False
+        return True
+
+    def _relative(self, video: Path) -> str:
+        absolute = video.parent.resolve() / video.name
+        if absolute.anchor != self.path.resolve().anchor:  # another drive
+            return absolute.as_posix()
+        return Path(os.path.relpath(absolute, self.path.resolve())).as_posix()
+
+
+def _names(video: Path, alone: bool) -> Iterator[str]:
+    """Ever longer names: `x`, `cam1_x`, `cam1_x_mp4`, `cam1_x_mp4_2`, and so on."""
+    if alone:
+        yield video.stem
+    name = f"{video.parent.resolve().name}_{video.stem}".lstrip(".")
+    yield name
+    name = f"{name}_{video.suffix[1:]}"
+    yield name
+    yield from (f"{name}_{number}" for number in range(2, 1 << 30))

@@ -1,0 +1,109 @@
+"""Inception-I3D (Carreira and Zisserman, 2017) for inference, with TensorFlow's SAME padding."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+MIN_FRAMES = 9
+_BATCH_NORM_EPSILON = 1e-3
+Triple = tuple[int, int, int]
+
+# Each stage: the max pool (kernel, stride) before it, and its Inception blocks.
+STAGES: tuple[tuple[Triple, Triple, tuple[str, ...]], ...] = (
+    ((1, 3, 3), (1, 2, 2), ("3b", "3c")),
+    ((3, 3, 3), (2, 2, 2), ("4b", "4c", "4d", "4e", "4f")),
+    ((2, 2, 2), (2, 2, 2), ("5b", "5c")),
+)
+
+
+def _same_padding(length: int, kernel: int, stride: int) -> tuple[int, int]:
+    """Before and after. It depends on the length: the first layer pads 16 and 21 frames unalike."""
+    total = max((-(-length // stride) - 1) * stride + kernel - length, 0)
+    return total // 2, total - total // 2
+
+
+def _max_pool(x: Tensor, kernel: Triple, stride: Triple) -> Tensor:
+    """x (B, C, T, H, W), axis by axis as maxima of shifted slices: far faster than max_pool3d."""
+    for axis, (size, step) in enumerate(zip(kernel, stride, strict=True), 2):
+        if size == 1:
+            continue
+        before, _ = _same_padding(x.shape[axis], size, step)
+        lead = (slice(None),) * axis
+        pooled = x[*lead, ::step].clone(memory_format=torch.channels_last_3d)
+        for offset in set(range(-before, size - before)) - {0}:
+            first = 1 if offset < 0 else 0  # the first output that has this neighbour
+            shifted = x[*lead, first * step + offset :: step]
+            count = min(shifted.shape[axis], pooled.shape[axis] - first)
+            pooled.narrow(axis, first, count).clamp_(min=shifted.narrow(axis, 0, count))
+        x = pooled
+    return x
+
+
+class _Unit(nn.Module):
+    """Convolution, BatchNorm and ReLU as one operation. Several names give their concatenation."""
+
+    weight: Tensor
+    bias: Tensor
+
+    def __init__(self, tensors: Mapping[str, Tensor], *names: str, stride: int = 1) -> None:
+        super().__init__()
+
+        def joined(suffix: str) -> Tensor:
+            return torch.cat([tensors[f"{name}.{suffix}"] for name in names]).double()
+
+        scale = joined("bn.weight") / (joined("bn.running_var") + _BATCH_NORM_EPSILON).sqrt()
+        weight = (joined("conv3d.weight") * scale[:, None, None, None, None]).float()
+        self.register_buffer("weight", weight.contiguous(memory_format=torch.channels_last_3d))
+        self.register_buffer(
+            "bias", (joined("bn.bias") - joined("bn.running_mean") * scale).float()
+        )
+        self.widths = [len(tensors[f"{name}.bn.bias"]) for name in names]
+        self._stride = stride
+
+    def forward(self, x: Tensor) -> Tensor:
+        kernel = self.weight.shape[-1]
+        if self._stride == 1:
+            return F.conv3d(x, self.weight, self.bias, padding=kernel // 2).relu_()
+        pads = [_same_padding(length, kernel, self._stride) for length in reversed(x.shape[2:])]
+        padded = F.pad(x, [side for pad in pads for side in pad])
+        return F.conv3d(padded, self.weight, self.bias, self._stride).relu_()
+
+
+class _Mixed(nn.Module):
+    def __init__(self, tensors: Mapping[str, Tensor], name: str) -> None:
+        super().__init__()
+        self.pointwise = _Unit(tensors, f"{name}.b0", f"{name}.b1a", f"{name}.b2a")
+        self.wide = _Unit(tensors, f"{name}.b1b")
+        self.narrow = _Unit(tensors, f"{name}.b2b")
+        self.pooled = _Unit(tensors, f"{name}.b3b")
+
+    def forward(self, x: Tensor) -> Tensor:
+        plain, wide, narrow = self.pointwise(x).split(self.pointwise.widths, dim=1)
+        pooled = self.pooled(_max_pool(x, (3, 3, 3), (1, 1, 1)))
+        return torch.cat([plain, self.wide(wide), self.narrow(narrow), pooled], dim=1)
+
+
+class I3D(nn.Module):
+    """Built from tensors under piergiaj's names; see `i3d_weights.py`."""
+
+    def __init__(self, tensors: Mapping[str, Tensor]) -> None:
+        super().__init__()
+        self.first = _Unit(tensors, "Conv3d_1a_7x7", stride=2)
+        self.second = nn.Sequential(
+            _Unit(tensors, "Conv3d_2b_1x1"), _Unit(tensors, "Conv3d_2c_3x3")
+        )
+        self.stages = nn.ModuleList(
+            nn.Sequential(*(_Mixed(tensors, f"Mixed_{block}") for block in blocks))
+            for _, _, blocks in STAGES
+        )
+
+    def forward(self, clips: Tensor) -> Tensor:
+        """clips (B, T, H, W, channels) in [-1, 1], T >= 9 -> features (B, 1024) in float32."""
+        x = self.second(_max_pool(self.first(clips.permute(0, 4, 1, 2, 3)), (1, 3, 3), (1, 2, 2)))
+        for (kernel, stride, _), stage in zip(STAGES, self.stages, strict=True):
+            x = stage(_max_pool(x, kernel, stride))
+        steps: Tensor = x.float().mean(dim=(3, 4))
+        # The last pool spans two time steps, so the first and the last step weigh half.
+        return (steps[..., 1:] + steps[..., :-1]).mean(dim=-1) / 2

@@ -1,0 +1,1 @@
+"""Stochastic dense anticipation: a diffusion model that draws possible futures."""

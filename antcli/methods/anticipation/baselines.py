@@ -1,0 +1,36 @@
+"""Two rules that need no training, each of which does well on one published metric."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from antcli.methods.anticipation.seeding import video_random
+
+
+def label_at_cut(futures: NDArray[np.int16], cut: int) -> int:
+    """The label that most futures (samples, frames) give the last observed frame."""
+    return int(np.bincount(futures[:, np.clip(cut - 1, 0, futures.shape[1] - 1)]).argmax())
+
+
+def repeat_last(futures: NDArray[np.int16], cut: int) -> NDArray[np.int16]:
+    """One future (1, frames) that carries on the model's own label at the cut."""
+    return np.full((1, futures.shape[1]), label_at_cut(futures, cut), np.int16)
+
+
+class Blind:
+    """Random training videos, stretched to a video's length without a look at the video."""
+
+    def __init__(self, training_labels: Sequence[NDArray[np.int16]]) -> None:
+        self._segments = []
+        for labels in training_labels:
+            edges = np.flatnonzero(np.diff(labels, prepend=-1, append=-1))
+            self._segments.append((labels[edges[:-1]], edges))
+
+    def futures(self, video: str, frames: int, count: int) -> NDArray[np.int16]:
+        """(count, frames). A training video comes twice only once all have been used."""
+        order = video_random(0, video).permutation(len(self._segments))
+        chosen = (self._segments[index] for index in np.resize(order, count))
+        # Frame f takes the label at f * length // frames, so a segment starts at a ceiling.
+        stretched = [(classes, -(-edges * frames // edges[-1])) for classes, edges in chosen]
+        return np.stack([classes.repeat(edges[1:] - edges[:-1]) for classes, edges in stretched])

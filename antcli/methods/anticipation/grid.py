@@ -1,0 +1,80 @@
+"""The rows on which the model sees a video that is cut at α."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from antcli.data.videos import Video
+from antcli.methods.anticipation.config import DataSettings
+from antcli.metrics.anticipation import REACH, frame_at
+
+# With `data.rows`, a video is read at this many frames for each row or more, and at under twice it.
+_FRAMES_PER_ROW = 3
+
+
+@dataclass(frozen=True)
+class Grid:
+    edges: NDArray[np.int64]  # (rows + 1,): row i stands for the frames edges[i] to edges[i + 1]
+    label_frames: NDArray[np.int64]  # (rows,): the frame whose label each row is trained on
+    cut: int  # the first frame that is not observed
+
+    @classmethod
+    def at(cls, alpha: float, frames: int, data: DataSettings) -> "Grid":
+        cut, end = frame_at(alpha, frames), max(1, frame_at(alpha + REACH, frames))
+        if not data.rows:
+            starts = np.arange(0, end, data.stride)
+            return cls(np.append(starts, end), starts, cut)
+        # The cut falls on an edge, so no row mixes past and future.
+        rows = min(data.rows, end)
+        past = min(cut, max(1, round(rows * cut / end)))
+        future = min(end - cut, max(1, rows - past))
+        edges = np.concatenate(
+            [
+                np.arange(past) * cut // max(past, 1),
+                cut + np.arange(future + 1) * (end - cut) // max(future, 1),
+            ]
+        )
+        return cls(edges, (edges[:-1] + edges[1:]) // 2, cut)
+
+    @property
+    def rows(self) -> int:
+        return len(self.label_frames)
+
+    def to_frames(self, labels: NDArray[np.int16]) -> NDArray[np.int16]:
+        """(samples, rows) -> (samples, frames)."""
+        return np.repeat(labels, np.diff(self.edges), axis=1)
+
+
+class Past:
+    """The features of a video up to the latest cut that it will be asked for, read once."""
+
+    def __init__(self, video: Video, latest_alpha: float, data: DataSettings) -> None:
+        self.video = video
+        self._stride = data.stride
+        if data.rows:
+            self._stride = max(1, video.frames // (data.rows * _FRAMES_PER_ROW))
+        cut = frame_at(latest_alpha, video.frames)
+        centres = np.arange(0, cut, self._stride) + 0.5
+        rows = video.time_base.rows_at(centres).clip(0, video.features.rows - 1)
+        rows = rows[rows < video.time_base.rows_before(cut)]
+        self._rows, self._slots = np.unique(rows, return_inverse=True)
+        self.values = torch.from_numpy(np.ascontiguousarray(video.features.read(self._rows)))
+
+    def observe(self, grid: Grid) -> Tensor:
+        """Features (observed rows, channels). None was computed from a frame past the cut."""
+        usable = np.searchsorted(self._rows, self.video.time_base.rows_before(grid.cut))
+        if not (usable and grid.cut):
+            return self.values[:0]
+        # Frames whose features reach past the cut take the latest features that do not.
+        frames = np.arange(0, grid.cut, self._stride)
+        slots = np.full(len(frames), usable - 1)
+        known = self._slots[: len(frames)]
+        slots[: len(known)] = np.minimum(known, usable - 1)
+        starts = grid.edges[grid.edges < grid.cut]
+        offsets = np.searchsorted(frames, starts).clip(max=len(frames) - 1)
+        return torch.nn.functional.embedding_bag(
+            torch.from_numpy(slots), self.values, torch.from_numpy(offsets), mode="mean"
+        )

@@ -1,0 +1,72 @@
+"""Drawing futures with DDIM."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional as F
+
+from antcli.data.videos import Video
+from antcli.methods.anticipation.grid import Grid, Past
+from antcli.methods.anticipation.model import AnticipationModel
+from antcli.methods.anticipation.seeding import video_random
+from antcli.methods.anticipation.shares import split_by_length
+from antcli.nn.diffusion import ddim_sample, ddim_times
+from antcli.nn.workers import Workers
+
+
+@dataclass(frozen=True)
+class Observation:
+    """All that the sampler knows of a video."""
+
+    video: str
+    grid: Grid
+    condition: Tensor  # (observed rows, width)
+
+
+@torch.inference_mode()
+def observe(model: AnticipationModel, video: Video, alpha: float) -> Observation:
+    """The video cut at α. No feature row past the cut is read."""
+    grid = Grid.at(alpha, video.frames, model.recipe.data)
+    features = Past(video, alpha, model.recipe.data).observe(grid)
+    return Observation(video.name, grid, model.encode(features))
+
+
+class Sampler:
+    @torch.inference_mode()
+    def __init__(self, model: AnticipationModel, steps: int, seed: int) -> None:
+        self._model, self._seed = model, seed
+        self._times = ddim_times(steps, model.recipe.sample.spacing)
+        times = torch.tensor(self._times, device=model.device)
+        self._denoisers = [model.generator.at_time(time) for time in times.split(1)]
+
+    def draw(
+        self, observations: Sequence[Observation], count: int, pool: Workers
+    ) -> Iterator[NDArray[np.int16]]:
+        """`count` futures (count, frames) for each observation, in order."""
+        shares = [split_by_length([o.grid.rows] * count, self._model.device) for o in observations]
+        jobs = ((o, share) for o, own in zip(observations, shares, strict=True) for share in own)
+        results = pool.map(lambda job: self._draw_rows(*job), jobs)
+        for observation, own in zip(observations, shares, strict=True):
+            yield observation.grid.to_frames(np.concatenate(list(islice(results, len(own)))))
+
+    @torch.inference_mode()
+    def _draw_rows(self, observation: Observation, futures: Sequence[int]) -> NDArray[np.int16]:
+        """The numbered futures (len(futures), rows), each from noise of its own."""
+        model, rows = self._model, observation.grid.rows
+        randoms = (video_random(self._seed, observation.video, future) for future in futures)
+        noise = np.stack([r.standard_normal((rows, model.classes), np.float32) for r in randoms])
+        condition = F.pad(observation.condition, (0, 0, 0, rows - len(observation.condition)))
+        lengths = torch.full((len(futures),), rows, device=model.device)
+
+        def denoise(step: int, noisy: Tensor, previous: Tensor) -> Tensor:
+            if not model.recipe.model.self_conditioning:
+                previous = torch.zeros_like(previous)
+            return self._denoisers[step](noisy, previous, condition[None], lengths)
+
+        clean = ddim_sample(denoise, torch.from_numpy(noise).to(model.device), self._times)
+        return np.asarray(clean.cpu().numpy().argmax(axis=-1), np.int16)

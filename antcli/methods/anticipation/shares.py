@@ -1,0 +1,25 @@
+"""Dividing a batch of sequences into shares that each suit one worker."""
+
+from collections.abc import Sequence
+
+import torch
+
+# A core's share stays in its cache; a GPU wants all the work that fits its memory.
+_ROWS = {"cpu": 640}
+_ACCELERATOR_ROWS = 200_000
+
+
+def split_by_length(lengths: Sequence[int], device: torch.device) -> list[list[int]]:
+    """Indices into `lengths`, longest first, in shares of similar length and size.
+
+    The split never depends on the number of cores, so neither does any result.
+    """
+    budget = _ROWS.get(device.type, _ACCELERATOR_ROWS)
+    remaining = sorted(range(len(lengths)), key=lambda index: -lengths[index])
+    shares = []
+    while remaining:
+        most = max(1, budget // lengths[remaining[0]])
+        count = -(-len(remaining) // -(-len(remaining) // most))  # evened out over the shares left
+        shares.append(remaining[:count])
+        remaining = remaining[count:]
+    return shares

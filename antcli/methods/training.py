@@ -1,0 +1,37 @@
+"""What a method hands to the trainer: its settings and its task."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Literal, Protocol
+
+from pydantic import Field
+
+from antcli.core.settings import Settings
+
+if TYPE_CHECKING:
+    import numpy as np
+    import torch
+
+# One share of a batch's loss. Shares run on separate cores, and their gradients add up.
+LossShare = Callable[["torch.Generator"], "torch.Tensor"]
+
+
+class TrainSettings(Settings):
+    epochs: int = Field(default=100, ge=1, le=1_000_000)
+    batch_size: int = Field(default=16, ge=1)
+    learning_rate: float = Field(default=5e-4, gt=0)
+    schedule: Literal["plateau", "cosine"] = "plateau"
+    weight_decay: float = Field(default=0.0, ge=0)
+    ema_decay: float = Field(default=0.995, ge=0, lt=1)
+    ema_every: int = Field(default=10, ge=1)
+
+
+class Task(Protocol):
+    @property
+    def model(self) -> "torch.nn.Module": ...
+
+    @property
+    def steps_per_epoch(self) -> int: ...
+
+    def epoch(self, random: "np.random.Generator") -> Sequence[Sequence[LossShare]]:
+        """The batches of one pass over the data, each as the shares of its loss."""
+        ...

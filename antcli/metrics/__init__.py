@@ -1,0 +1,1 @@
+"""Scores, computed with NumPy alone."""

@@ -1,0 +1,59 @@
+"""Gaussian diffusion that predicts the clean signal: the cosine schedule and DDIM."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+TIMES = 1000
+
+
+def _cosine_schedule() -> Tensor:
+    """ᾱ (TIMES,), the share of variance that is signal (Nichol and Dhariwal, 2021)."""
+    phase = (torch.arange(TIMES + 1, dtype=torch.float64) / TIMES + 0.008) / 1.008
+    curve = torch.cos(phase * math.pi / 2) ** 2
+    return torch.cumprod((curve[1:] / curve[:-1]).clamp(min=0.001), 0)
+
+
+SIGNAL_SHARE = _cosine_schedule()
+
+
+def add_noise(clean: Tensor, noise: Tensor, times: Tensor) -> Tensor:
+    """clean and noise (B, L, C), integer times (B,) -> (B, L, C)."""
+    share = SIGNAL_SHARE[times.cpu(), None, None]
+    return share.sqrt().to(clean) * clean + (1 - share).sqrt().to(clean) * noise
+
+
+def ddim_times(steps: int, spacing: Literal["leading", "trailing"]) -> list[int]:
+    """Falling times. "leading" ends at 0, as MANTA does; "trailing" starts at pure noise."""
+    if spacing == "leading":
+        return [step * (TIMES // steps) for step in reversed(range(steps))]
+    return [round(TIMES - step * TIMES / steps) - 1 for step in range(steps)]
+
+
+def ddim_sample(
+    denoise: Callable[[int, Tensor, Tensor], Tensor], noise: Tensor, times: Sequence[int]
+) -> Tensor:
+    """Deterministic DDIM (Song et al., 2021) from `noise` to a clean estimate of its shape.
+
+    `denoise(step, noisy, previous)` estimates the clean signal at `times[step]`, given the
+    estimate of the step before (zeros at first).
+    """
+    shares = [*SIGNAL_SHARE[list(times)].tolist(), 1.0]
+    noisy, clean = noise, torch.zeros_like(noise)
+    for step in range(len(times)):
+        clean = denoise(step, noisy, clean)
+        now, following = shares[step : step + 2]
+        kept = math.sqrt((1 - following) / (1 - now))
+        noisy = torch.add(kept * noisy, clean, alpha=math.sqrt(following) - kept * math.sqrt(now))
+    return noisy
+
+
+def time_embedding(times: Tensor, size: int) -> Tensor:
+    """times (B,) -> sines then cosines (B, size)."""
+    half = size // 2
+    rates = torch.exp(torch.arange(half, device=times.device) * (-math.log(10_000) / (half - 1)))
+    angles = times[:, None] * rates
+    return torch.cat([angles.sin(), angles.cos()], dim=1)

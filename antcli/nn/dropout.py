@@ -1,0 +1,22 @@
+"""Dropout on a generator of its own, so that threads never share random state."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Dropout:
+    rate: float = 0.0
+    generator: torch.Generator | None = None
+
+    def __call__(self, x: Tensor, shape: tuple[int, ...] | None = None) -> Tensor:
+        """Zero entries of `x` at random. Along an axis where `shape` is 1, they go together."""
+        if not self.rate:
+            return x
+        draws = torch.rand(shape or x.shape, generator=self.generator, device=x.device)
+        return x * draws.ge_(self.rate).div_(1 - self.rate)
+
+
+NO_DROPOUT = Dropout()

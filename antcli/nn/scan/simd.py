@@ -1,0 +1,192 @@
+"""A float32 vector type for numba, with the few functions that the kernels need.
+
+numba's auto-vectoriser gives up on `exp` and on loops over arrays that may alias. With explicit
+vectors the kernels read like scalar code, and LLVM maps them to AVX2, AVX-512 or NEON.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+# Several registers wide, so that independent chains hide the latency of `exp2`.
+LANES = 32
+
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_INTEGERS = ir.VectorType(ir.IntType(32), LANES)
+
+# Serial and without the GIL: callers bring their own threads.
+kernel = njit(nogil=True, cache=True, error_model="numpy")
+inlined = njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True)
+
+
+class _VectorType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name=f"float32x{LANES}")
+
+
+_vector = _VectorType()
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _FLOATS)
+
+
+def _as_vectors(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+    """The arguments of a call, with each scalar repeated across the lanes."""
+    vectors = []
+    for value, kind in zip(arguments, signature.args, strict=True):
+        if kind != _vector:
+            scalar = context.cast(builder, value, kind, types.float32)
+            first = builder.insert_element(_FLOATS(ir.Undefined), scalar, ir.IntType(32)(0))
+            value = builder.shuffle_vector(first, first, _INTEGERS(None))
+        vectors.append(value)
+    return vectors
+
+
+def _define_operator(function: Callable[..., Any], instruction: str) -> None:
+    @type_callable(function)
+    def result_type(context: Any) -> Any:
+        return lambda left, right: _vector if _vector in (left, right) else None
+
+    @lower_builtin(function, _VectorType, _VectorType)
+    @lower_builtin(function, _VectorType, types.Number)
+    @lower_builtin(function, types.Number, _VectorType)
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        # Fused multiply-add only: reassociation would undo the rounding trick in `exp2`.
+        operands = _as_vectors(context, builder, signature, arguments)
+        return getattr(builder, instruction)(*operands, flags=["contract"])
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.iadd, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array_type, index_type = signature.args[:2]
+    array = context.make_array(array_type)(context, builder, arguments[0])
+    index = [
+        context.cast(builder, value, kind, types.intp)
+        for value, kind in zip(cgutils.unpack_tuple(builder, arguments[1]), index_type, strict=True)
+    ]
+    pointer = cgutils.get_item_pointer(context, builder, array_type, array, index)
+    return builder.bitcast(pointer, _FLOATS.as_pointer())
+
+
+def _is_float_array(array: Any, index: Any) -> bool:
+    return bool(array.dtype == types.float32 and array.layout == "C" and array.ndim == len(index))
+
+
+@intrinsic
+def load(typing_context: Any, array: Any, index: Any) -> Any:
+    """`LANES` values of a contiguous array, from `index` along the last axis. Unchecked."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), align=4)
+
+    return (_vector(array, index), emit) if _is_float_array(array, index) else None
+
+
+@intrinsic
+def store(typing_context: Any, array: Any, index: Any, value: Any) -> Any:
+    """The inverse of `load`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
+
+    return (types.none(array, index, _vector), emit) if _is_float_array(array, index) else None
+
+
+@intrinsic
+def splat(typing_context: Any, scalar: Any) -> Any:
+    """One value in every lane."""
+    return _vector(scalar), lambda *call: _as_vectors(*call)[0]
+
+
+@intrinsic
+def maximum(typing_context: Any, value: Any, floor: Any) -> Any:
+    """The larger of the two in each lane; a NaN in `value` stays."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        left, right = _as_vectors(context, builder, signature, arguments)
+        return builder.select(builder.fcmp_ordered("<", left, right), right, left)
+
+    return _vector(value, floor), emit
+
+
+@intrinsic
+def lane_sum(typing_context: Any, value: Any) -> Any:
+    """The sum of the lanes, as a scalar."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        total, width = arguments[0], LANES
+        while width := width // 2:
+            mask = ir.VectorType(ir.IntType(32), width)
+            low = builder.shuffle_vector(total, total, mask(list(range(width))))
+            high = builder.shuffle_vector(total, total, mask(list(range(width, 2 * width))))
+            total = builder.fadd(low, high)
+        return builder.extract_element(total, ir.IntType(32)(0))
+
+    return types.float32(_vector), emit
+
+
+@intrinsic
+def _add_to_exponent(typing_context: Any, value: Any, shifted: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits, whole = (builder.bitcast(argument, _INTEGERS) for argument in arguments)
+        exponent = builder.shl(whole, _INTEGERS([23] * LANES))
+        return builder.bitcast(builder.add(bits, exponent), _FLOATS)
+
+    return _vector(_vector, _vector), emit
+
+
+LOG2_E = np.float32(math.log2(math.e))
+# Adding this rounds a float32 to an integer, and leaves that integer in the low mantissa bits.
+_ROUNDER = 1.5 * 2**23
+
+
+@inlined
+def add_to(array: Any, index: Any, value: Any) -> None:
+    store(array, index, load(array, index) + value)
+
+
+@inlined
+def exp2(x: Any) -> Any:
+    """2**x for x < 127, within 2e-7. Bottoms out at 2**-60, well clear of slow denormals."""
+    x = maximum(x, -60.0)
+    shifted = x + _ROUNDER
+    f = x - (shifted - _ROUNDER)
+    # A minimax fit on [-1/2, 1/2] that is exact at 0, where slow decays are most sensitive.
+    series = (0.00132647274 * f + 0.00967151297) * f + 0.0555073375
+    return _add_to_exponent(((series * f + 0.240222421) * f + 0.693146978) * f + 1.0, shifted)
+
+
+@inlined
+def sigmoid(x: Any) -> Any:
+    return 1.0 / (1.0 + exp2(maximum(x, -40.0) * -LOG2_E))
+
+
+@inlined
+def silu_slope(x: Any, sigmoid_of_x: Any) -> Any:
+    return sigmoid_of_x * (1.0 + x * (1.0 - sigmoid_of_x))
+
+
+@inlined
+def softplus(x: Any) -> Any:
+    """max(x, 0) + log(1 + e), with e = exp(-|x|) and the logarithm as 2 atanh(e / (2 + e))."""
+    e = exp2(maximum(x, 0.0 - x) * -LOG2_E)
+    s = e / (2.0 + e)
+    q = s * s
+    series = ((((2 / 11 * q + 2 / 9) * q + 2 / 7) * q + 2 / 5) * q + 2 / 3) * q + 2.0
+    return maximum(x, 0.0) + s * series

@@ -1,0 +1,50 @@
+"""Checks on the arguments that several workflows share."""
+
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+
+from antcli.core.errors import AntcliError
+
+Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
+Shares = float | Iterable[float]
+
+MAX_FUTURES = 10_000
+MAX_SEED = 2**32 - 1
+
+
+def as_paths(paths: Paths) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
+
+
+def as_shares(option: str, shares: Shares) -> list[float]:
+    """One or several fractions of a video, in order and each once."""
+    values = [float(share) for share in (shares if isinstance(shares, Iterable) else [shares])]
+    for value in values:
+        if not 0 < value < 1:
+            raise AntcliError(
+                f"{option} {value:g} is not a share of the video; use a number between 0 and 1, "
+                "such as 0.2."
+            )
+    return sorted(set(values))
+
+
+def require_range(option: str, value: int, low: int, high: int) -> None:
+    if not low <= value <= high:
+        raise AntcliError(f"{option} {value} is out of range; use {low} to {high}.")
+
+
+def choose_splits(split: int | str | None, available: list[int], where: object) -> list[int]:
+    """The folds that `--split` names: a number, "all", or None for the first."""
+    if not available:
+        raise AntcliError(
+            f"{where} has no folds; list the videos in train.split1.bundle and test.split1.bundle."
+        )
+    if split is None:
+        return available[:1]
+    if str(split).lower() == "all":
+        return available
+    if chosen := [number for number in available if str(number) == str(split)]:
+        return chosen
+    listed = ", ".join(map(str, available))
+    raise AntcliError(f"--split {split} is not in {where}; use {listed} or all.")

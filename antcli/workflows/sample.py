@@ -1,0 +1,152 @@
+"""`antcli sample`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from antcli.core.errors import AntcliError
+from antcli.core.files import is_hidden
+from antcli.core.progress import log
+from antcli.data.features import SUFFIXES, FeatureFile
+from antcli.data.futures import FuturesFile, write_futures
+from antcli.data.videos import Video
+from antcli.engine.runs import Run, open_run
+from antcli.methods.anticipation.baselines import label_at_cut
+from antcli.metrics.anticipation import frame_at
+from antcli.workflows.arguments import Paths, Shares, as_paths, as_shares
+from antcli.workflows.stored_futures import (
+    Draw,
+    Stored,
+    held_out_videos,
+    run_benchmark,
+    stored_futures,
+)
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Futures that are stored in a run's folder, and read on demand."""
+
+    run: Run
+    stored: Sequence[Stored]
+
+    def futures(self, alpha: float) -> dict[str, NDArray[np.int16]]:
+        """By video: class ids (samples, frames), counted from frame 0."""
+        classes = self.run.record.classes
+        return {video.name: classes.to_ids(futures) for _, video, futures in self._each(alpha)}
+
+    def summary(self) -> list[dict[str, object]]:
+        """For each video and α: the action at the cut, and the one that most often follows it."""
+        names = self.run.record.classes.names
+        rows: list[dict[str, object]] = []
+        for file, video, futures in self._each():
+            cut = frame_at(file.alpha, video.frames)
+            now = label_at_cut(futures, cut)
+            following = [later[0] for f in futures[:, cut:] if (later := f[f != now]).size]
+            counts = np.bincount(following, minlength=1) if following else np.zeros(1)
+            rows.append(
+                {
+                    "video": video.name,
+                    "split": file.split,
+                    "alpha": file.alpha,
+                    "action_at_cut": names[now],
+                    "next_action": names[counts.argmax()] if following else None,
+                    "probability": float(counts.max() / len(futures)),
+                }
+            )
+        return rows
+
+    def save(self, out: str | Path) -> list[Path]:
+        """Write one futures file for each α; with several, the α joins the name."""
+        out = _futures_path(out)
+        alphas = sorted({file.alpha for file in self.stored})
+        paths = [out.with_stem(f"{out.stem}-alpha{a}") if alphas[1:] else out for a in alphas]
+        for alpha, path in zip(alphas, paths, strict=True):
+            names = [v.name for file in self.stored if file.alpha == alpha for v in file.videos]
+            if len(set(names)) < len(names):
+                raise AntcliError(
+                    f"--out holds each video once, but the folds of run {self.run.name} share "
+                    f"videos; use the files in {self.run.folder / 'futures'}."
+                )
+            futures = ((video.name, labels) for _, video, labels in self._each(alpha))
+            write_futures(path, futures, alpha, self.run.record.classes)
+            log.info("Wrote %s.", path)
+        return paths
+
+    def _each(
+        self, alpha: float | None = None
+    ) -> Iterator[tuple[Stored, Video, NDArray[np.int16]]]:
+        files = [file for file in self.stored if alpha in (None, file.alpha)]
+        if not files:
+            raise AntcliError(f"No futures were drawn at α {alpha}; sample with that alpha.")
+        for file in files:
+            with FuturesFile(file.path, self.run.record.classes) as futures:
+                yield from ((file, video, futures[video.name]) for video in file.videos)
+
+
+def sample(
+    videos: Paths = (),
+    *,
+    run: str | Path | Run | None = None,
+    n: int = 25,
+    alpha: Shares = (),
+    steps: int | None = None,
+    seed: int = 0,
+    out: str | Path | None = None,
+    device: str = "auto",
+    project: str | Path = ".",
+) -> Samples:
+    """Draw `n` futures for each video, from its first α (by default 0.2 and 0.3) to α + 0.5.
+
+    `videos` are feature files or folders of them; without any, the run's held-out videos.
+    """
+    alphas, paths = as_shares("--alpha", alpha), as_paths(videos)
+    if out is not None:
+        _futures_path(out)
+    run = open_run(Path(project), run)
+    draw = Draw.default(run).varied(n, steps, seed, alphas)
+    by_fold = _given_videos(run, paths) if paths else held_out_videos(run, run_benchmark(run))
+    samples = Samples(run, stored_futures(run, by_fold, draw, device))
+    if not paths:
+        draw.remember(run)
+    if out is not None:
+        samples.save(out)
+    return samples
+
+
+def _futures_path(out: str | Path) -> Path:
+    path = Path(out)
+    if path.suffix != ".npz" or path.is_dir():
+        raise AntcliError(f"--out {out} must name an .npz file, such as futures.npz.")
+    return path
+
+
+def _given_videos(run: Run, paths: Sequence[Path]) -> dict[int, list[Video]]:
+    """By fold: each video goes to a model that was not trained on it, if the run has one."""
+    files: dict[str, Path] = {}
+    for path in paths:
+        listed = (
+            [p for p in sorted(path.glob("*")) if not is_hidden(p)] if path.is_dir() else [path]
+        )
+        found = [file for file in listed if file.suffix in SUFFIXES]
+        if not found:
+            raise AntcliError(
+                f"{path} is not a feature file or a folder of them; make features with "
+                "`antcli extract`."
+            )
+        for file in found:
+            if files.setdefault(file.stem, file).resolve() != file.resolve():
+                raise AntcliError(f"{files[file.stem]} and {file} share a name; rename one.")
+    by_fold: dict[int, list[Video]] = {}
+    seen = []
+    for name, file in files.items():
+        fold = min(run.record.folds, key=lambda fold: name in fold.train)
+        if name in fold.train:
+            seen.append(name)
+        by_fold.setdefault(fold.split, []).append(fold.features.video(name, FeatureFile.open(file)))
+    if seen:
+        log.warning("The model was trained on %d of these videos, such as %s.", len(seen), seen[0])
+    return by_fold

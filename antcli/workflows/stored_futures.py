@@ -1,0 +1,147 @@
+"""The futures kept in a run's folder, each file named by all that decides its contents."""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from antcli.core.errors import AntcliError
+from antcli.core.files import read_text, write_text
+from antcli.core.progress import counted, progress, track
+from antcli.core.settings import Settings
+from antcli.core.version import __version__
+from antcli.data.benchmark import Benchmark
+from antcli.data.futures import write_futures
+from antcli.data.videos import Video, open_videos
+from antcli.engine.runs import Run
+from antcli.methods.anticipation.config import MAX_STEPS
+from antcli.metrics.anticipation import ALPHAS
+from antcli.workflows.arguments import MAX_FUTURES, MAX_SEED, require_range
+
+
+class Draw(Settings):
+    """How futures are drawn."""
+
+    n: int = 25
+    steps: int
+    seed: int = 0
+    alphas: tuple[float, ...] = ALPHAS
+
+    @classmethod
+    def default(cls, run: Run) -> "Draw":
+        return cls(steps=run.record.recipe.sample.steps)
+
+    @classmethod
+    def latest(cls, run: Run) -> "Draw":
+        """As `sample` last drew for the run's held-out videos, or else the default."""
+        try:
+            return cls.model_validate_json(read_text(run.folder / "futures" / "latest.json"))
+        except (AntcliError, ValidationError):
+            return cls.default(run)
+
+    def remember(self, run: Run) -> None:
+        write_text(run.folder / "futures" / "latest.json", self.model_dump_json() + "\n")
+
+    def varied(
+        self, n: int | None, steps: int | None, seed: int | None, alphas: Sequence[float]
+    ) -> "Draw":
+        given = {"n": n, "steps": steps, "seed": seed, "alphas": tuple(alphas) or None}
+        draw = self.model_copy(update={k: v for k, v in given.items() if v is not None})
+        require_range("--n", draw.n, 1, MAX_FUTURES)
+        require_range("--steps", draw.steps, 1, MAX_STEPS)
+        require_range("--seed", draw.seed, 0, MAX_SEED)
+        return draw
+
+
+@dataclass(frozen=True)
+class Stored:
+    """One file of futures."""
+
+    split: int
+    alpha: float
+    videos: Sequence[Video]
+    path: Path
+
+
+def run_benchmark(run: Run) -> Benchmark:
+    if not run.data.is_dir():
+        raise AntcliError(
+            f"{run.data}, the data of run {run.name}, is missing; restore it, or correct "
+            f'"data" in {run.folder / "run.json"}.'
+        )
+    benchmark = Benchmark(run.data)
+    if benchmark.classes != run.record.classes:
+        raise AntcliError(
+            f"{run.data / 'mapping.txt'} has changed since run {run.name} was trained; "
+            "restore it, or train again."
+        )
+    return benchmark
+
+
+def held_out_videos(run: Run, benchmark: Benchmark) -> dict[int, list[Video]]:
+    """By fold."""
+    videos = {}
+    for fold in run.record.folds:
+        folder = benchmark.features_folder(run.record.recipe.data.features, fold.split)
+        frames = {name: len(benchmark.labels(name)) for name in fold.held_out}
+        videos[fold.split] = list(open_videos(folder, frames, fold.features)[0].values())
+    return videos
+
+
+def stored_futures(
+    run: Run, videos: Mapping[int, Sequence[Video]], draw: Draw, device: str
+) -> list[Stored]:
+    """A file for each fold in `videos` and each α. Only the missing ones are drawn."""
+    files = [file for split in videos for file in _locate(run, split, videos[split], draw)]
+    if missing := [file for file in files if not file.path.exists()]:
+        _draw(run, missing, draw, device)
+    return files
+
+
+def _locate(run: Run, split: int, videos: Sequence[Video], draw: Draw) -> Iterator[Stored]:
+    model = run.model_path(split)
+    if not model.is_file():
+        raise AntcliError(f"{model} is missing; restore it, or train again.")
+    key = hashlib.sha256(model.read_bytes())
+    key.update(repr((__version__, draw.n, draw.steps, draw.seed)).encode())
+    for video in videos:
+        stat = video.features.path.stat()
+        facts = (video.name, video.frames, video.time_base, stat.st_size, stat.st_mtime_ns)
+        key.update(repr((*facts, stat.st_ino)).encode())
+    for alpha in draw.alphas:
+        name = f"split{split}-alpha{alpha}-{key.hexdigest()[:16]}.npz"
+        yield Stored(split, alpha, videos, run.folder / "futures" / name)
+
+
+def _draw(run: Run, files: Sequence[Stored], draw: Draw, device_name: str) -> None:
+    # Imported late, so that scoring stored futures never waits for torch.
+    from antcli.engine.models import load_model
+    from antcli.methods.anticipation.sampler import Sampler, observe
+    from antcli.nn.workers import choose_device, workers
+
+    device = choose_device(device_name)
+    models = {
+        split: load_model(run.model_path(split), device) for split in {f.split for f in files}
+    }
+    total = sum(len(file.videos) for file in files)
+    with workers(device) as pool:
+        # Observations are small, so all are read first: a bad file stops the work before it starts.
+        observations = [
+            list(
+                pool.map(
+                    partial(observe, models[file.split], alpha=file.alpha),
+                    track(file.videos, "Reading features"),
+                )
+            )
+            for file in files
+        ]
+        with progress("Sampling", total) as advance:
+            for file, observed in zip(files, observations, strict=True):
+                futures = Sampler(models[file.split], draw.steps, draw.seed).draw(
+                    observed, draw.n, pool
+                )
+                named = zip((video.name for video in file.videos), futures, strict=True)
+                write_futures(file.path, counted(named, advance), file.alpha, run.record.classes)
