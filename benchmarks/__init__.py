@@ -1,0 +1,1 @@
+"""Timings against plain baselines, as ratios within one run."""

@@ -1,0 +1,123 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from antcli.data.benchmark import Benchmark
+from antcli.data.videos import open_videos
+from tests.builders import TINY_OPTIONS
+
+
+def contents(root):
+    benchmark = Benchmark(root)
+    labels = {video: benchmark.labels(video).tolist() for video in benchmark.videos}
+    videos, _ = open_videos(root / "features", {name: len(x) for name, x in labels.items()})
+    features = {name: video.features.read().tolist() for name, video in videos.items()}
+    return benchmark.classes, [benchmark.fold(k) for k in benchmark.splits], labels, features
+
+
+def edit(path, change):
+    path = Path(path)
+    path.write_bytes(change(path.read_text()).encode())
+
+
+def edit_array(path, change):
+    np.save(path, change(np.load(path)))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "change"),
+    [
+        ("**/*.[tb][xu]*", lambda text: text.replace("\n", "\r\n")),
+        ("**/*.[tb][xu]*", lambda text: text.rstrip("\n")),
+        ("**/*.[tb][xu]*", lambda text: "\ufeff" + text.replace("\n", " \n\n")),
+        ("groundTruth/*", str.upper),
+        ("mapping.txt", lambda text: "My classes\nid;name\n" + text.replace(" ", ";")),
+        ("mapping.txt", lambda text: "\n".join(reversed(text.replace(" ", "\t").splitlines()))),
+        ("splits/*", lambda text: "#bundle\n" + text.replace("v", "./data/groundTruth/v")),
+        ("splits/*", lambda text: text.replace(".txt", "")),
+    ],
+)
+def test_other_spellings_give_the_same_data(project, pattern, change):
+    clean = contents(project)
+    paths = list(project.glob(pattern))
+    assert paths
+    for path in paths:
+        edit(path, change)
+    assert contents(project) == clean
+
+
+def test_hidden_files_change_nothing(project):
+    clean = contents(project)
+    for path in list(project.glob("*/*")):
+        path.with_name(f"._{path.name}").write_bytes(b"\x00\x05\x16\x07")
+        path.with_name(".DS_Store").touch()
+    assert contents(project) == clean
+
+
+def test_orientation_and_container_change_nothing(project):
+    clean = contents(project)
+    edit_array("features/v0.npy", np.transpose)
+    edit_array("features/v1.npy", lambda array: np.asfortranarray(array, ">f8"))
+    np.savez("features/v2.npz", np.load("features/v2.npy").T)
+    Path("features/v2.npy").unlink()
+    assert contents(project) == clean
+
+
+@pytest.mark.parametrize("channels_first", [True, False])
+def test_a_square_file_is_read_like_its_neighbours(tmp_path, channels_first):
+    frames = {"square": 40, "a": 90, "b": 70}
+    arrays = {name: np.arange(count * 40.0).reshape(count, 40) for name, count in frames.items()}
+    for name, array in arrays.items():
+        np.save(f"{name}.npy", array.T if channels_first else array)
+    videos, _ = open_videos(tmp_path, frames)
+    assert (videos["square"].features.read() == arrays["square"]).all()
+
+
+def test_features_a_few_rows_short_are_accepted_with_a_message(project, shell):
+    edit_array("features/v5.npy", lambda array: array[:, :-8])
+    shell("train", *TINY_OPTIONS)
+    assert "1 of 8 videos" in shell.stderr
+
+
+def poison(array):
+    array[2, -1] = np.nan
+    return array
+
+
+# v0 is a test video of the first fold, and v5 a training video.
+@pytest.mark.parametrize(
+    ("damage", "words"),
+    [
+        (lambda: Path("features/v0.npy").unlink(), ["v0.npy", "missing"]),
+        (lambda: Path("features/v0.npy").write_bytes(b""), ["v0.npy", "damaged"]),
+        (lambda: Path("features/v0.npy").write_text("<html>"), ["v0.npy", "damaged"]),
+        (
+            lambda: Path("features/v5.npy").write_bytes(Path("features/v5.npy").read_bytes()[:500]),
+            ["v5.npy", "damaged"],
+        ),
+        (lambda: np.save("features/v5.npy", np.array([{}])), ["v5.npy", "numbers"]),
+        (lambda: edit_array("features/v0.npy", poison), ["v0.npy", "NaN"]),
+        (lambda: edit_array("features/v5.npy", lambda a: a[0]), ["v5.npy", "shape"]),
+        (lambda: edit_array("features/v5.npy", lambda a: a[:, ::2]), ["v5.npy", "labels"]),
+        (lambda: edit_array("features/v0.npy", lambda a: a[:4]), ["v0.npy", "6 channels"]),
+        (
+            lambda: edit("groundTruth/v0.txt", lambda text: "start\nstrat\n" + text),
+            ["v0.txt line 2", "'strat'", "did you mean 'start'"],
+        ),
+        (lambda: edit("groundTruth/v0.txt", lambda text: ""), ["v0.txt", "empty"]),
+        (lambda: Path("groundTruth/v0.txt").write_bytes(b"\xff\xfe"), ["v0.txt", "UTF-8"]),
+        (lambda: edit("splits/train.split1.bundle", lambda t: t + "v0.txt"), ["v0", "both"]),
+        (lambda: edit("splits/test.split1.bundle", lambda t: t + "v77.txt"), ["line 5", "v77"]),
+        (lambda: Path("splits/train.split1.bundle").unlink(), ["train.split1.bundle"]),
+        (lambda: shutil.rmtree("splits"), ["splits", "no folds"]),
+        (lambda: edit("mapping.txt", lambda text: text + "2 other"), ["mapping.txt line 6"]),
+        (lambda: Path("mapping.txt").unlink(), ["mapping.txt", "--data"]),
+    ],
+)
+def test_bad_data_is_named_before_a_run_is_made(project, shell, damage, words):
+    damage()
+    message = shell.refuses("train", *TINY_OPTIONS)
+    assert all(word in message for word in words), message
+    assert not Path("runs").exists()

@@ -1,0 +1,117 @@
+import csv
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import antcli
+from antcli.data.benchmark import Benchmark
+from tests.builders import TINY
+
+
+def save_truth(path, videos=range(8), change=lambda futures: futures, **extra):
+    benchmark = Benchmark(Path())
+    futures = {f"v{i}": change(np.tile(benchmark.labels(f"v{i}"), (3, 1))) for i in videos}
+    np.savez(path, **futures | extra)
+    return path
+
+
+def test_every_cell_has_folds_a_mean_and_baselines(run, shell):
+    rows = json.loads(shell("evaluate", "--format", "json"))
+    keys = ("model", "baseline", "split", "alpha", "beta", "metric")
+    values = {tuple(row[key] for key in keys): row["value"] for row in rows}
+    assert len(rows) == len(values) == 3 * 3 * 2 * 4 * 4
+    assert {key[:2] for key in values} == {("tiny", False), ("repeat-last", True), ("blind", True)}
+    folds = [values["tiny", False, split, 0.3, 0.5, "top1_moc"] for split in (1, 2, "mean")]
+    assert folds[2] == pytest.approx((folds[0] + folds[1]) / 2)
+
+    table = list(csv.DictReader(io.StringIO(shell("evaluate", "--format", "csv"))))
+    assert [float(row["value"]) for row in table] == [row["value"] for row in rows]
+    for form in ("table", "latex"):
+        text = shell("evaluate", "--format", form)
+        assert f"{folds[2]:.1f}" in text
+        assert "Split 2" in text
+
+
+def test_the_latest_sample_is_what_is_scored(run):
+    antcli.sample(n=4, alpha=0.25, seed=7, out="tiny.npz")
+    result = antcli.evaluate()
+    assert "4 futures" in result.notes[0]
+    assert result.rows == antcli.evaluate(predictions="tiny.npz", truth="groundTruth").rows
+    assert "25 futures" in antcli.evaluate(n=25).notes[0]
+
+
+def test_runs_are_compared_each_with_its_baselines(run):
+    other = antcli.train(overrides=TINY, name="other")
+    result = antcli.evaluate(["tiny", other])
+    assert {row["model"] for row in result.rows} >= {"tiny", "other", "repeat-last (other)"}
+    assert "split 1 only" in result.notes[1]
+
+
+@pytest.mark.parametrize(
+    ("videos", "splits"),
+    [(range(8), {1, 2, "mean"}), (range(4), {1, "mean"}), ([0, 5], {"mean"})],
+)
+def test_the_truth_scores_perfectly_by_fold_or_pooled(project, videos, splits):
+    rows = antcli.evaluate(predictions=save_truth("f.npz", videos)).rows
+    assert {row["split"] for row in rows} == splits
+    best = {"mean_moc": 100, "top1_moc": 100, "diversity": 0, "brier": 0}
+    assert all(
+        row["value"] == pytest.approx(best[row["metric"]]) for row in rows if not row["baseline"]
+    )
+
+
+def test_names_stay_text(project, shell):
+    options = ("evaluate", "--predictions", save_truth("=[red]a_b%.npz"), "--format")
+    assert "=[red]a_b% " in shell(*options, "table")
+    assert "\n'=[red]a_b%," in shell(*options, "csv")
+    assert r"& ={[}red{]}a\_b\% &" in shell(*options, "latex")
+
+
+@pytest.mark.parametrize(
+    ("file", "options", "expected"),
+    [
+        ({"__alpha__": 0.2}, ["--alpha", "0.3"], "drawn at α 0.2"),
+        ({}, ["--alpha", "0.6", "--beta", "0.5"], "more than the whole video"),
+        ({}, ["--beta", "0.0001"], "covers no frame"),
+        ({}, ["--run", "tiny"], "leave out --run"),
+        ({"v99": np.zeros((3, 90), int)}, [], "'v99'"),
+        ({"v1": np.zeros((2, 90), int)}, [], "2 futures for v1"),
+        ({"change": lambda futures: futures + 1}, [], "class id 5"),
+        ({"change": lambda futures: futures - 1}, [], "class id -1"),
+        ({"change": lambda futures: futures / 2}, [], "integer class ids"),
+        ({"change": lambda futures: futures[:, ::3]}, [], "labels' rate"),
+        ({"change": lambda futures: futures.repeat(2, axis=1)}, [], "labels' rate"),
+        ({"change": lambda futures: futures.astype(object)}, [], "damaged"),
+        ({"videos": []}, [], "no videos"),
+    ],
+)
+def test_bad_predictions(project, shell, file, options, expected):
+    path = save_truth("f.npz", **file)
+    assert expected in shell.refuses("evaluate", "--predictions", path, *options)
+
+
+def test_bad_options(project, shell):
+    assert "`antcli train`" in shell.refuses("evaluate")
+    assert "--beta 0.6" in shell.refuses("evaluate", "--alpha", "0.2", "--beta", "0.6")
+    assert "--predictions" in shell.refuses("evaluate", "--truth", ".")
+    assert "mapping.txt is damaged" in shell.refuses("evaluate", "--predictions", "mapping.txt")
+
+
+def test_changed_classes_are_refused(run, shell):
+    Path("mapping.txt").write_text(Path("mapping.txt").read_text() + "9 new\n")
+    assert "mapping.txt has changed" in shell.refuses("evaluate")
+
+
+@pytest.mark.parametrize("command", ["--help", "evaluate --predictions f.npz", "evaluate"])
+def test_help_and_scoring_do_not_load_torch(run, command):
+    antcli.sample()
+    save_truth("f.npz")
+    arguments = [sys.executable, "-X", "importtime", "-m", "antcli", *command.split()]
+    imports = subprocess.run(arguments, capture_output=True, text=True, check=True).stderr
+    assert " typer" in imports
+    assert " torch" not in imports

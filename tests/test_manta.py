@@ -1,0 +1,102 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.nn import functional as F
+
+from antcli.engine.recipes import load_recipe
+from antcli.engine.trainer import average_decay
+from antcli.methods.anticipation.config import DataSettings, ModelSettings
+from antcli.methods.anticipation.grid import Grid
+from antcli.methods.anticipation.manta import Manta
+from antcli.methods.anticipation.model import AnticipationModel
+from antcli.methods.anticipation.shares import split_by_length
+from antcli.nn.diffusion import time_embedding
+from antcli.nn.dropout import Dropout
+from antcli.nn.scan import selective_scan
+
+
+@pytest.mark.parametrize(
+    ("recipe", "channels", "classes", "expected"),
+    [
+        ("manta-breakfast", 2048, 48, 1_388_272),
+        ("manta-50salads", 2048, 19, 1_382_675),
+        ("manta-50salads", 128, 17, 1_259_409),
+    ],
+)
+def test_parameter_count(recipe, channels, classes, expected):
+    model = AnticipationModel(load_recipe(recipe), channels, classes)
+    assert sum(parameter.numel() for parameter in model.parameters()) == expected
+
+
+@pytest.fixture
+def network():
+    torch.manual_seed(0)
+    network = Manta(ModelSettings(blocks=3, width=32), channels=7, classes=5).requires_grad_(False)
+    for block in network.blocks:
+        block.gain.normal_()
+    return network
+
+
+def test_the_folded_network_is_the_published_one(network):
+    noisy, previous, features = torch.randn(2, 11, 5), torch.randn(2, 11, 5), torch.randn(2, 11, 7)
+    times, lengths = torch.tensor([3, 700]), torch.tensor([11, 11])
+
+    time = network.time[2](F.gelu(network.time[0](time_embedding(times, 32))))
+    h = network.input(torch.cat([noisy, previous, features], dim=-1))
+    for block in network.blocks:
+        mamba, normed = block.mamba, block.norm(h)
+        scanned = selective_scan(
+            mamba.value(normed), mamba.gate(normed), lengths, mamba.scan_weights(), "reference"
+        )
+        update = block.linear(block.gain * mamba.output(scanned))
+        scale, shift = block.time(F.silu(time))[:, None].chunk(2, dim=-1)
+        h = h + update * (1 + scale) + shift
+
+    found = network.at_time(times)(noisy, previous, network.project(features), lengths)
+    torch.testing.assert_close(found, network.output(h))
+
+
+def test_padding_and_batch_mates_change_nothing(network):
+    inputs = torch.randn(2, 30, 5), torch.randn(2, 30, 5), torch.randn(2, 30, 32)
+    together = network.at_time(torch.tensor([5, 900]))(*inputs, torch.tensor([12, 30]))
+    alone = network.at_time(torch.tensor([5]))(*(x[:1, :12] for x in inputs), torch.tensor([12]))
+    torch.testing.assert_close(together[:1, :12], alone)
+
+
+def test_dropout_keeps_the_mean_and_drops_whole_channels():
+    dropped = Dropout(0.4, torch.Generator().manual_seed(0))(torch.ones(200, 3, 50), (200, 1, 50))
+    assert dropped.mean() == pytest.approx(1, abs=0.03)
+    assert (dropped == 0).float().mean() == pytest.approx(0.4, abs=0.02)
+    assert (dropped == dropped[:, :1]).all()
+
+
+def test_the_average_warms_up_as_released():
+    assert average_decay(100, 0.995) == 0
+    assert average_decay(108, 0.995) == pytest.approx(0.75)
+    assert average_decay(10_000, 0.995) == 0.995
+
+
+def test_the_papers_grid_keeps_every_third_frame():
+    grid = Grid.at(0.2, 90, DataSettings(stride=3))
+    assert grid.label_frames.tolist() == list(range(0, 62, 3))
+    assert (grid.cut, grid.edges[-1]) == (18, 62)
+
+
+@given(st.integers(1, 5000), st.floats(0.01, 0.99), st.sampled_from([0, 1, 2, 48]))
+def test_a_grid_covers_each_frame_once(frames, alpha, rows):
+    grid = Grid.at(alpha, frames, DataSettings(rows=rows))
+    assert grid.edges[0] == 0
+    assert grid.edges[-1] == max(1, min(frames, int((alpha + 0.5) * frames)))
+    assert (grid.edges[:-1] <= grid.label_frames).all()
+    assert (grid.label_frames < grid.edges[1:]).all()
+    assert not rows or grid.cut in grid.edges
+    by_frame = grid.to_frames(np.arange(grid.rows)[None])[0]
+    assert by_frame[grid.label_frames].tolist() == list(range(grid.rows))
+
+
+@given(st.lists(st.integers(1, 2000), min_size=1, max_size=40))
+def test_shares_hold_each_sequence_once(lengths):
+    shares = split_by_length(lengths, torch.device("cpu"))
+    assert sorted(index for share in shares for index in share) == list(range(len(lengths)))

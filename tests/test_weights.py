@@ -1,0 +1,90 @@
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+from antcli.extraction import i3d_weights
+from antcli.extraction.cache import Download, cache_folder
+from tests import i3d_files
+from tests.builders import write_video
+
+EXTRACT = ("extract", "a.mp4", "--size", "32")
+
+
+@pytest.fixture
+def server(random_i3d, monkeypatch):
+    """Stands in for the pinned address. It announces the whole file, and sends `body`."""
+    whole = random_i3d.read_bytes()
+    state = SimpleNamespace(whole=whole, body=whole, status=200, requests=0)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            state.requests += 1
+            self.send_response(state.status)
+            self.send_header("Content-Length", str(len(whole)))
+            self.end_headers()
+            self.wfile.write(state.body)
+
+        def log_message(self, *arguments):
+            pass
+
+    blob_id = subprocess.check_output(["git", "hash-object", random_i3d], text=True).strip()
+    write_video(Path("a.mp4"))
+    with HTTPServer(("127.0.0.1", 0), Handler) as http:
+        threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        download = Download(f"http://127.0.0.1:{http.server_port}/rgb.pt", blob_id)
+        monkeypatch.setattr(i3d_weights, "DOWNLOAD", download)
+        yield state
+        http.shutdown()
+
+
+def test_weights_are_downloaded_once(server, shell):
+    shell(*EXTRACT)
+    shell(*EXTRACT, "--out", "again")
+    assert server.requests == 1
+    (cache_folder() / "rgb.pt").write_bytes(b"altered")
+    shell(*EXTRACT, "--out", "repaired")
+    assert server.requests == 2
+
+
+@pytest.mark.parametrize("fault", ["interrupted", "wrong hash", "not found"])
+def test_a_bad_download_leaves_nothing_behind(server, shell, fault):
+    server.status, server.body = {
+        "interrupted": (200, server.whole[:100_000]),
+        "wrong hash": (200, server.whole[:-4] + b"oops"),
+        "not found": (404, b""),
+    }[fault]
+    assert "--weights FILE" in shell.refuses(*EXTRACT)
+    assert not list(cache_folder().iterdir())
+    assert not Path("features").exists()
+    server.status, server.body = 200, server.whole
+    shell(*EXTRACT)
+
+
+def test_a_weights_file_is_remembered_for_its_folder(server, shell):
+    own = i3d_files.save(i3d_files.random_tensors(seed=1), Path("own.pt"))
+    shell(*EXTRACT, "--weights", own)
+    own.unlink()
+    shell("extract", write_video(Path("b.mp4")))
+    assert server.requests == 0
+    for cached in cache_folder().iterdir():
+        cached.unlink()
+    assert "--weights" in shell.refuses("extract", write_video(Path("c.mp4")))
+
+
+class Hostile:
+    def __reduce__(self):
+        return Path.touch, (Path("ran"),)
+
+
+@pytest.mark.parametrize("content", [{"layer": torch.zeros(1)}, Hostile(), [1, 2]])
+def test_other_files_are_refused(shell, content):
+    write_video(Path("a.mp4"))
+    torch.save(content, "other.pt")
+    assert "other.pt does not hold" in shell.refuses(*EXTRACT, "--weights", "other.pt")
+    assert not Path("ran").exists()
