@@ -124,7 +124,7 @@ def test_a_diverging_run_stops_and_is_not_used(project, shell):
         (["--set", "train.epocs=3"], "did you mean 'train.epochs'"),
         (["--set", "epochs=3"], "did you mean 'train.epochs'"),
         (["--set", "train.epochs=many"], "train.epochs to 'many'"),
-        (["--set", "train.epochs=0"], "greater than or equal to 1"),
+        (["--set", "train.epochs=-1"], "greater than or equal to 0"),
         (["--set", "train.epochs"], "KEY=VALUE"),
         (["--split", "3"], "use 1, 2 or all"),
         (["--name", "../out"], "--name"),

@@ -30,7 +30,8 @@ class Trainer:
         self._parameters: list[Tensor] = list(task.model.parameters())
         self._device = self._parameters[0].device
         self._average = [parameter.detach().clone() for parameter in self._parameters]
-        self._total_steps = settings.epochs * task.steps_per_epoch
+        self._epochs = settings.epochs or math.ceil(settings.updates / task.steps_per_epoch)
+        self._total_steps = self._epochs * task.steps_per_epoch
         self._step = 0
         decaying = {id(m.weight) for m in task.model.modules() if isinstance(m, torch.nn.Linear)}
         groups: list[dict[str, Any]] = [
@@ -55,7 +56,7 @@ class Trainer:
         ):
             log = csv.writer(log_file)
             log.writerow(["epoch", "loss", "learning_rate", "seconds"])
-            for epoch in range(1, self._settings.epochs + 1):
+            for epoch in range(1, self._epochs + 1):
                 losses = []
                 for batch in self._task.epoch(np.random.default_rng([0, epoch, self._seed])):
                     losses.append(self.step(batch, pool))

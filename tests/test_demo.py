@@ -1,0 +1,33 @@
+import json
+import os
+import runpy
+from pathlib import Path
+from statistics import fmean
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+def test_the_demo_beats_the_baselines_and_leaves_a_project(shell, capsys):
+    assert "Top-1 MoC" in shell("demo")
+    assert "$ antcli sample --n 25" in shell.stderr
+    assert "another folder" in shell.refuses("demo")
+
+    os.chdir("antcli-demo")
+    rows = json.loads(shell("evaluate", "--format", "json"))
+
+    def mean(model, metric):
+        return fmean(r["value"] for r in rows if (r["model"], r["metric"]) == (model, metric))
+
+    for baseline in ("repeat-last", "blind"):
+        assert mean("manta-fast", "mean_moc") > mean(baseline, "mean_moc")
+        assert mean("manta-fast", "top1_moc") > mean(baseline, "top1_moc")
+        assert mean("manta-fast", "brier") < mean(baseline, "brier")
+
+    assert "0 extracted, 80 already done" in shell("extract", "videos/")
+    assert "drink00" in shell("sample", "--n", 25)
+    assert "β 0.5" in shell("evaluate", "--alpha", 0.3, "--beta", 0.5)
+
+    runpy.run_path(str(EXAMPLES / "compare_steps.py"))
+    assert "10 steps: Mean MoC" in capsys.readouterr().out
+    runpy.run_path(str(EXAMPLES / "score_own_model.py"))
+    assert "mean_moc" in capsys.readouterr().out
