@@ -100,3 +100,13 @@ def test_a_grid_covers_each_frame_once(frames, alpha, rows):
 def test_shares_hold_each_sequence_once(lengths):
     shares = split_by_length(lengths, torch.device("cpu"))
     assert sorted(index for share in shares for index in share) == list(range(len(lengths)))
+
+
+def test_a_warped_grid_keeps_its_rows_and_observes_nothing_past_its_cut():
+    segments = np.array([0, 100, 400, 1000])
+    grid = Grid.at(0.3, 1000, DataSettings(rows=16))
+    assert np.array_equal(grid.warped(segments, np.full(3, 2.0)).edges, grid.edges)
+    # The first segment now fills 400 of 1,300 frames, so the cut falls just before its end.
+    warped = grid.warped(segments, np.array([4.0, 1.0, 1.0]))
+    assert (warped.cut, warped.rows, warped.observed) == (97, grid.rows, grid.observed)
+    assert warped.edges[warped.observed] == warped.cut

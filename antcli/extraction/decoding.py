@@ -37,7 +37,6 @@ class VideoReader:
             self._container = av.open(
                 f"file:{path.absolute()}",
                 container_options={"protocol_whitelist": "file"},
-                metadata_errors="replace",
             )
         except av.FFmpegError as error:
             raise UnreadableVideoError(
@@ -49,9 +48,9 @@ class VideoReader:
             self._container.close()
             raise UnreadableVideoError(path, "has no video stream")
         self._stream = streams[0]
-        self._stream.thread_type = "AUTO"
-        self.fps = Fraction(self._stream.guessed_rate or 25)
-        self.pixel_aspect = Fraction(self._stream.sample_aspect_ratio or 1)
+        self._stream.cctx.thread_type = "AUTO"
+        self.fps = Fraction(1) * (self._stream.guessed_rate or 25)
+        self.pixel_aspect = Fraction(1) * (self._stream.sample_aspect_ratio or 1)
         self.stated_seconds = (self._container.duration or 0) / av.time_base
         self.seconds = 0.0  # decoded so far
 

@@ -58,7 +58,7 @@ def demo(folder: str | Path = "antcli-demo") -> list[list[str]]:
         write_text(folder / "splits" / f"{side}.split1.bundle", listing)
     commands = (
         "extract videos/ --preset timm:resnet18.a1_in1k --fps 3 --size 96",
-        "train manta-fast --set train.epochs=60",
+        "train manta-fast --set train.updates=1000",
         "sample --n 25",
         "evaluate",
     )
@@ -78,7 +78,7 @@ def _film(path: Path, labels: list[str], random: np.random.Generator) -> None:
     table, phase = random.uniform(40, 110, 3), random.uniform(0, 2 * np.pi)
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", _FPS, options={"preset": "ultrafast"})
-        stream.width = stream.height = _SIDE
+        stream.cctx.width = stream.cctx.height = _SIDE
         for index, label in enumerate(labels):
             picture = _draw(list(_STEPS).index(label), phase + index / 2, table)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture)))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from antcli.core.segments import segment_edges
 from antcli.methods.anticipation.seeding import video_random
 
 
@@ -24,7 +25,7 @@ class Blind:
     def __init__(self, training_labels: Sequence[NDArray[np.int16]]) -> None:
         self._segments = []
         for labels in training_labels:
-            edges = np.flatnonzero(np.diff(labels, prepend=-1, append=-1))
+            edges = segment_edges(labels)
             self._segments.append((labels[edges[:-1]], edges))
 
     def futures(self, video: str, frames: int, count: int) -> NDArray[np.int16]:

@@ -30,12 +30,16 @@ class ModelSettings(Settings):
 
 class AnticipationTrainSettings(TrainSettings):
     random_cuts: float = Field(default=0.4, ge=0, le=1)
+    time_warp: float = Field(default=0.0, ge=0, le=2)
     feature_noise: float = Field(default=0.0, ge=0)
+    feature_shift: float = Field(default=0.0, ge=0)
+    class_balance: float = Field(default=0.0, ge=0, le=2)
 
 
 class SampleSettings(Settings):
     steps: int = Field(default=50, ge=1, le=MAX_STEPS)
     spacing: Literal["leading", "trailing"] = "leading"
+    temperature: float = Field(default=1.0, ge=0, le=10)
 
 
 class AnticipationRecipe(Settings):

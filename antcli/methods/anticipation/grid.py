@@ -20,13 +20,14 @@ class Grid:
     edges: NDArray[np.int64]  # (rows + 1,): row i stands for the frames edges[i] to edges[i + 1]
     label_frames: NDArray[np.int64]  # (rows,): the frame whose label each row is trained on
     cut: int  # the first frame that is not observed
+    observed: int  # the rows that start before the cut
 
     @classmethod
     def at(cls, alpha: float, frames: int, data: DataSettings) -> "Grid":
         cut, end = frame_at(alpha, frames), max(1, frame_at(alpha + REACH, frames))
         if not data.rows:
             starts = np.arange(0, end, data.stride)
-            return cls(np.append(starts, end), starts, cut)
+            return cls(np.append(starts, end), starts, cut, -(-cut // data.stride))
         # The cut falls on an edge, so no row mixes past and future.
         rows = min(data.rows, end)
         past = min(cut, max(1, round(rows * cut / end)))
@@ -37,11 +38,23 @@ class Grid:
                 cut + np.arange(future + 1) * (end - cut) // max(future, 1),
             ]
         )
-        return cls(edges, (edges[:-1] + edges[1:]) // 2, cut)
+        return cls(edges, (edges[:-1] + edges[1:]) // 2, cut, past)
 
     @property
     def rows(self) -> int:
         return len(self.label_frames)
+
+    def warped(self, segments: NDArray[np.int64], factors: NDArray[np.float64]) -> "Grid":
+        """The same rows, had each segment (given by edges) lasted `factors` times as long."""
+        stretched = np.concatenate([[0], np.cumsum(np.diff(segments) * factors)])
+        stretched *= segments[-1] / stretched[-1]
+
+        def source(frames: NDArray[np.int64] | float) -> NDArray[np.int64]:
+            found = np.interp(frames + 0.5, stretched, segments)
+            return np.asarray(np.minimum(found, segments[-1] - 1), np.int64)
+
+        cut = max(int(source(self.cut)), min(self.cut, 1))
+        return Grid(source(self.edges), source(self.label_frames), cut, self.observed)
 
     def to_frames(self, labels: NDArray[np.int16]) -> NDArray[np.int16]:
         """(samples, rows) -> (samples, frames)."""
@@ -73,8 +86,11 @@ class Past:
         slots = np.full(len(frames), usable - 1)
         known = self._slots[: len(frames)]
         slots[: len(known)] = np.minimum(known, usable - 1)
-        starts = grid.edges[grid.edges < grid.cut]
-        offsets = np.searchsorted(frames, starts).clip(max=len(frames) - 1)
+        # A row is the mean of the frames that were read within it, or else the next such frame.
+        bounds = np.searchsorted(frames, grid.edges[: grid.observed + 1])
+        firsts, counts = bounds[:-1].clip(max=len(frames) - 1), np.diff(bounds).clip(min=1)
+        offsets = np.cumsum(counts) - counts
+        members = np.arange(counts.sum()) + np.repeat(firsts - offsets, counts)
         return torch.nn.functional.embedding_bag(
-            torch.from_numpy(slots), self.values, torch.from_numpy(offsets), mode="mean"
+            torch.from_numpy(slots[members]), self.values, torch.from_numpy(offsets), mode="mean"
         )

@@ -60,6 +60,7 @@ class Sampler:
         model, rows = self._model, observation.grid.rows
         randoms = (video_random(self._seed, observation.video, future) for future in futures)
         noise = np.stack([r.standard_normal((rows, model.classes), np.float32) for r in randoms])
+        noise *= model.recipe.sample.temperature
         condition = F.pad(observation.condition, (0, 0, 0, rows - len(observation.condition)))
         lengths = torch.full((len(futures),), rows, device=model.device)
 
