@@ -14,15 +14,34 @@ def extract(
     out: Annotated[Path, typer.Option(help="The features folder.")] = Path("features"),
     preset: Annotated[
         str | None,
-        typer.Option(help="i3d or timm:NAME. By default as the folder was made, or else i3d."),
+        typer.Option(
+            help="i3d, i3d-two-stream, i3d-per-frame, clip or timm:NAME. "
+            "By default as the folder was made, or else i3d."
+        ),
     ] = None,
     weights: Annotated[
-        Path | None, typer.Option(help="An I3D weights file, in place of the download.")
+        list[Path] | None,
+        typer.Option(help="An I3D weights file in place of the download; one for each stream."),
     ] = None,
-    fps: Annotated[float | None, typer.Option(help="Frames a second to take.")] = None,
+    fps: Annotated[
+        str | None, typer.Option(metavar="RATE|native", help="Frames a second to take.")
+    ] = None,
     window: Annotated[int | None, typer.Option(help="Frames in a row's window.")] = None,
     stride: Annotated[int | None, typer.Option(help="Frames from one row to the next.")] = None,
+    streams: Annotated[str | None, typer.Option(help="For I3D: rgb, flow or rgb,flow.")] = None,
+    flow: Annotated[
+        str | None, typer.Option(help="tvl1 (the literature's), dis (far faster) or raft.")
+    ] = None,
     size: Annotated[int | None, typer.Option(help="Side of the network's input in pixels.")] = None,
+    decoder: Annotated[str, typer.Option(help="pyav or decord.")] = "pyav",
+    precision: Annotated[str, typer.Option(help="auto, float32, bfloat16 or float16.")] = "auto",
+    shard: Annotated[
+        str | None,
+        typer.Option(
+            metavar="I/N",
+            help="Take every Nth video, with I from 0. By default the torchrun or Slurm rank.",
+        ),
+    ] = None,
     force: Annotated[
         bool, typer.Option("--force", help="Replace these videos' features, with any settings.")
     ] = False,
@@ -37,7 +56,12 @@ def extract(
         fps=fps,
         window=window,
         stride=stride,
+        streams=streams,
+        flow=flow,
         size=size,
+        decoder=decoder,
+        precision=precision,
+        shard=shard,
         force=force,
         device=device,
     )

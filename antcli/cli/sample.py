@@ -12,9 +12,9 @@ _TERMINAL_ROWS = 12
 
 
 def sample(
-    features: Annotated[
+    videos: Annotated[
         list[Path] | None,
-        typer.Argument(help="Feature files or folders. By default the run's held-out videos."),
+        typer.Argument(help="Videos, feature files or folders. By default the held-out videos."),
     ] = None,
     run: Annotated[str | None, typer.Option(help="A run's name. By default the newest.")] = None,
     n: Annotated[int, typer.Option("--n", help="Futures for each video.")] = 25,
@@ -29,7 +29,7 @@ def sample(
     from antcli.cli.output import Table, show
 
     samples = antcli.sample(
-        features or (),
+        videos or (),
         run=run,
         n=n,
         alpha=alpha or (),

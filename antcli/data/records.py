@@ -13,20 +13,37 @@ from antcli.core.timebase import TimeBase
 
 FORMAT_VERSION = 1
 
+Stream = Literal["rgb", "flow"]
+FlowMethod = Literal["tvl1", "dis", "raft"]
+# Whose way of scaling and cropping is followed. "340x256" ignores the aspect ratio.
+Resize = Literal["pillow", "opencv", "torchvision", "340x256"]
+
 
 class FeatureRecipe(Settings):
     """All that decides the rows of a video. Features go together only if their recipes agree."""
 
     backbone: str
-    weights: str  # SHA-256 of the tensors, whatever file they came in
-    streams: tuple[Literal["rgb"], ...]
+    streams: tuple[Stream, ...]
+    flow: FlowMethod | None
     fps: float | None = Field(gt=0)  # None keeps each video's own rate
     window: int = Field(ge=1)
     stride: int = Field(ge=1)
+    centred: bool  # a window lies around its frame, not after it
+    resize: Resize
     size: int = Field(ge=1)  # the side of the square that the network sees
+    # SHA-256 of each stream's tensors, whatever file they came in
+    weights: str | None = Field(pattern="^[0-9a-f]{64}$")
+    flow_weights: str | None = Field(pattern="^[0-9a-f]{64}$")
+
+    @property
+    def frames_seen(self) -> int:
+        """By a row. The flow of a window's last frame looks at the frame after it."""
+        return self.window + (self.flow is not None)
 
     def differences(self, other: "FeatureRecipe") -> str:
         """Such as "fps 15.0 against 25.0"; empty if there are none."""
+        if self.backbone != other.backbone:
+            return f"backbone {self.backbone} against {other.backbone}"
         return ", ".join(
             f"{key} {_brief(key, mine)} against {_brief(key, theirs)}"
             for key in FeatureRecipe.model_fields
@@ -37,9 +54,9 @@ class FeatureRecipe(Settings):
 def _brief(key: str, value: object) -> str:
     if isinstance(value, tuple):
         return "+".join(value)
-    if key == "fps" and value is None:
-        return "native"
-    return str(value)[:12] if key == "weights" else str(value)
+    if value is None:
+        return "native" if key == "fps" else "none"
+    return str(value)[:12] if key.endswith("weights") else str(value)
 
 
 class Source(Settings):
@@ -56,6 +73,7 @@ class FeatureRecord(FeatureRecipe):
     format_version: int = FORMAT_VERSION
     fps: float = Field(gt=0)
     native_fps: bool
+    precision: str  # not part of the recipe: rows of any precision go together
     duration: float = Field(gt=0)
     rows: int
     channels: int
@@ -69,7 +87,8 @@ class FeatureRecord(FeatureRecipe):
     @property
     def time_base(self) -> TimeBase:
         """The rows in seconds."""
-        return TimeBase(step=self.stride, span=self.window).scaled(1 / self.fps)
+        start = -(self.window // 2) if self.centred else 0
+        return TimeBase(self.stride, self.frames_seen, start).scaled(1 / self.fps)
 
 
 def record_path(features: Path) -> Path:

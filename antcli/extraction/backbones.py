@@ -1,6 +1,8 @@
-"""Networks that turn windows of pictures into feature rows."""
+"""Networks that turn windows of frames into feature rows."""
 
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,70 +11,130 @@ import torch
 from torch import Tensor
 
 from antcli.core.errors import AntcliError, did_you_mean
-from antcli.extraction.cache import tensor_hash
+from antcli.data.records import FeatureRecipe, Stream
+from antcli.extraction.cache import fetching, tensor_hash
 from antcli.extraction.i3d import I3D
 from antcli.extraction.i3d_weights import load_weights
 from antcli.extraction.pictures import Framing
+from antcli.extraction.precision import fast_dtype
 from antcli.extraction.presets import Request
+
+# (windows, frames, size, size, channels), as uint8 RGB or as flow in pixels -> (windows, C)
+Encoder = Callable[[Tensor], Tensor]
+
+_FLOW_BOUND = 20  # pixels
+# Frames in one call. A CPU worker gains nothing from a second I3D window.
+_CPU_FRAMES, _ACCELERATOR_FRAMES = 8, 256
 
 
 @dataclass(frozen=True)
 class Backbone:
-    encode: Callable[[Tensor], Tensor]  # uint8 (windows, frames, size, size, 3) -> (windows, C)
+    encoders: Mapping[Stream, Encoder]
     framing: Framing
-    weights: str  # their hash
-    batch: int  # windows in one call
+    recipe: FeatureRecipe
+    dtype: torch.dtype
+    device: torch.device
+
+    @property
+    def batch(self) -> int:
+        """Windows in one call."""
+        frames = _CPU_FRAMES if self.device.type == "cpu" else _ACCELERATOR_FRAMES
+        return max(1, frames // self.recipe.window)
 
 
-def load_backbone(request: Request, weights: Path | None, device: torch.device) -> Backbone:
+def load_backbone(
+    request: Request, weights: Sequence[Path], precision: str, device: torch.device
+) -> Backbone:
+    dtype = fast_dtype(device) if precision == "auto" else getattr(torch, precision)
     if request.backbone == "i3d":
-        return _i3d(request, weights, device)
-    return _timm(request, device)
+        return _i3d(request, weights, dtype, device)
+    if request.backbone == "clip":
+        return _clip(request, dtype, device)
+    # Not every timm model keeps its accuracy in half precision.
+    return _timm(request, torch.float32 if precision == "auto" else dtype, device)
 
 
-def _i3d(request: Request, weights: Path | None, device: torch.device) -> Backbone:
-    tensors = load_weights(weights, request.weights)
-    network = I3D(tensors).to(device)
-    size = request.size or 224
+def _i3d(
+    request: Request, files: Sequence[Path], dtype: torch.dtype, device: torch.device
+) -> Backbone:
+    known: dict[Stream, str | None] = {"rgb": request.weights, "flow": request.flow_weights}
+    tensors = load_weights(files, {stream: known[stream] for stream in request.streams})
+    networks = {stream: I3D(own).to(device, dtype) for stream, own in tensors.items()}
 
-    def encode(windows: Tensor) -> Tensor:
-        features: Tensor = network(windows.to(device) / 127.5 - 1)
+    def rgb(windows: Tensor) -> Tensor:
+        features: Tensor = networks["rgb"](windows.to(device).div(127.5).sub_(1).to(dtype))
         return features
 
-    return Backbone(encode, Framing(round(size * 256 / 224), size), tensor_hash(tensors), 1)
+    def flow(windows: Tensor) -> Tensor:
+        bounded = windows.to(device).div(_FLOW_BOUND).clamp_(-1, 1)
+        features: Tensor = networks["flow"](bounded.to(dtype))
+        return features
+
+    size = request.size or 224
+    hashes = {stream: tensor_hash(own) for stream, own in tensors.items()}
+    return Backbone(
+        {stream: rgb if stream == "rgb" else flow for stream in request.streams},
+        Framing(round(size * 256 / 224), size, request.resize),
+        request.completed(size=size, weights=hashes.get("rgb"), flow_weights=hashes.get("flow")),
+        *(dtype, device),
+    )
 
 
-def _timm(request: Request, device: torch.device) -> Backbone:
+def _clip(request: Request, dtype: torch.dtype, device: torch.device) -> Backbone:
+    import open_clip
+
+    with fetching("--preset clip"), _root_logger_untouched():
+        network = open_clip.create_model("ViT-B-32-quickgelu", "openai").visual
+    config = network.preprocess_cfg | {"input_size": network.image_size, "fixed_input_size": True}
+    return _image_model(request, network, config, dtype, device)
+
+
+@contextmanager
+def _root_logger_untouched() -> Iterator[None]:
+    """open_clip logs on the root logger, which would give it a handler for good."""
+    logging.root.addHandler(guard := logging.NullHandler())
+    try:
+        yield
+    finally:
+        logging.root.removeHandler(guard)
+
+
+def _timm(request: Request, dtype: torch.dtype, device: torch.device) -> Backbone:
     import timm
 
     name = request.backbone.removeprefix("timm:")
     if ":" not in name and not timm.is_model(name):
         advice = did_you_mean(name, timm.list_models(), "see `timm.list_pretrained()`")
         raise AntcliError(f"--preset timm:{name} is not a timm model; {advice}")
-    try:
-        network: Any = timm.create_model(name, pretrained=True, num_classes=0).eval()
-    # The Hugging Face client raises its own errors and those of its HTTP library.
-    except Exception as error:
-        reason = str(error).strip().partition("\n")[0][:160].rstrip(".")
-        raise AntcliError(
-            f"The weights of --preset timm:{name} could not be loaded ({reason}); "
-            "check the name and the connection."
-        ) from None
-    weights = tensor_hash(network.state_dict())
-    config = network.pretrained_cfg
+    with fetching(f"--preset timm:{name}"):
+        network: Any = timm.create_model(name, pretrained=True, num_classes=0)
+    return _image_model(request, network, network.pretrained_cfg, dtype, device)
+
+
+def _image_model(
+    request: Request,
+    network: Any,
+    config: Mapping[str, Any],
+    dtype: torch.dtype,
+    device: torch.device,
+) -> Backbone:
+    """`config` is the model's preprocessing, under timm's keys. A window's frames are averaged."""
     trained_size = config["input_size"][-1]
     size = request.size or trained_size
     if config.get("fixed_input_size") and size != trained_size:
-        raise AntcliError(f"timm:{name} takes only --size {trained_size}; leave that option out.")
-    network = network.to(device, memory_format=torch.channels_last)
+        raise AntcliError(
+            f"{request.backbone} takes only --size {trained_size}; leave that option out."
+        )
+    recipe = request.completed(size=size, weights=tensor_hash(network.state_dict()))
+    network = network.eval().to(device, dtype, memory_format=torch.channels_last)
     mean, spread = (255 * torch.tensor(config[key], device=device) for key in ("mean", "std"))
 
     def encode(windows: Tensor) -> Tensor:
         images = ((windows.to(device) - mean) / spread).flatten(0, 1).permute(0, 3, 1, 2)
-        features: Tensor = network(images).unflatten(0, windows.shape[:2]).mean(dim=1)
-        return features
+        features: Tensor = network(images.to(dtype)).float().unflatten(0, windows.shape[:2])
+        return features.mean(dim=1)
 
     short_side = max(size, int(size / config.get("crop_pct", 1.0)))
     bicubic = config.get("interpolation") == "bicubic"
-    framing = Framing(short_side, size, "BICUBIC" if bicubic else "BILINEAR")
-    return Backbone(encode, framing, weights, batch=max(1, 8 // request.window))
+    framing = Framing(short_side, size, request.resize, "bicubic" if bicubic else "bilinear")
+    return Backbone({"rgb": encode}, framing, recipe, dtype, device)

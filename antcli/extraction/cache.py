@@ -3,7 +3,8 @@
 import hashlib
 import os
 import urllib.request
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path
@@ -28,8 +29,21 @@ def tensor_hash(tensors: Mapping[str, Tensor]) -> str:
     digest = hashlib.sha256()
     for name in sorted(tensors):
         digest.update(name.encode())
-        digest.update(tensors[name].float().contiguous().numpy().tobytes())
+        digest.update(tensors[name].float().contiguous().numpy().data)
     return digest.hexdigest()
+
+
+@contextmanager
+def fetching(option: str) -> Iterator[None]:
+    """Around a library that downloads its own weights, and may raise anything if it cannot."""
+    try:
+        yield
+    except Exception as error:
+        reason = str(error).strip().partition("\n")[0][:160].rstrip(".")
+        raise AntcliError(
+            f"The weights of {option} could not be loaded ({reason}); "
+            "check the name and the connection."
+        ) from None
 
 
 def git_blob_id(path: Path) -> str:

@@ -1,30 +1,60 @@
 """Decoding with PyAV: every frame in order, with its time, or an error that says why not."""
 
-from collections.abc import Iterable, Iterator
+import threading
+from collections.abc import Iterator
+from contextlib import closing
 from fractions import Fraction
+from itertools import islice, pairwise
 from pathlib import Path
-from typing import Generic, TypeVar
+from statistics import median_low
+from typing import Any, Self
 
 import av
+import numpy as np
+from av.video.reformatter import ColorPrimaries, ColorTrc, VideoReformatter
 
 from antcli.core.errors import AntcliError
+from antcli.core.progress import log
+from antcli.extraction.pictures import UPRIGHT, Orientation, Stored
+from antcli.extraction.timing import Clock, Timed
+from antcli.extraction.truncation import ends_mid_structure
 
-Frame = TypeVar("Frame")
-_HALF = Fraction(1, 2)
+MAX_HOURS = 48
+MAX_SIDE = 16_384
+MAX_ASPECT = 32
+_MAX_REAL_FPS = 480  # a higher stated rate is a clock's, as in browsers' recordings
+_HDR = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
+_SLACK_SECONDS = 0.5  # by which a whole file may fall short of its stated duration
+
+_per_thread = threading.local()
 
 
 class UnreadableVideoError(AntcliError):
-    def __init__(self, path: Path, reason: str) -> None:
-        super().__init__(f"{path} {reason}; replace or remove it.")
+    def __init__(self, path: Path, reason: str, fix: str = "replace or remove it") -> None:
+        super().__init__(f"{path} {reason}; {fix}.")
 
 
-class Timed(Generic[Frame]):
-    """A frame, shown from `start` until the next frame's start, or until `end` if it is last."""
+def open_container(path: Path) -> av.container.InputContainer:
+    if not path.is_file():
+        raise UnreadableVideoError(path, "is not a file")
+    try:
+        # The whitelist keeps a playlist in disguise from reaching the network.
+        return av.open(f"file:{path.absolute()}", container_options={"protocol_whitelist": "file"})
+    except av.FFmpegError as error:
+        reason = error.strerror if path.stat().st_size else "it is empty"
+        raise UnreadableVideoError(path, f"is not a readable video ({reason})") from None
 
-    __slots__ = ("end", "frame", "start")
 
-    def __init__(self, frame: Frame, start: Fraction, end: Fraction) -> None:
-        self.frame, self.start, self.end = frame, start, end
+def orientation_of(frame: av.VideoFrame) -> Orientation:
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return UPRIGHT
+    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+    return Orientation(False, d < 0, a < 0) if abs(a) >= abs(b) else Orientation(True, b < 0, c < 0)
+
+
+def is_hdr(frame: av.VideoFrame) -> bool:
+    return frame.color_trc in _HDR
 
 
 class VideoReader:
@@ -32,67 +62,146 @@ class VideoReader:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._container = container = open_container(path)
+        self._format = container.format.name
+        self._may_jump = bool(container.format.flags & av.format.Flags.ts_discont.value)
+        self._clock = Clock(self._may_jump)
         try:
-            # The whitelist keeps a playlist in disguise from reaching the network.
-            self._container = av.open(
-                f"file:{path.absolute()}",
-                container_options={"protocol_whitelist": "file"},
-            )
-        except av.FFmpegError as error:
-            raise UnreadableVideoError(
-                path, f"is not a readable video ({error.strerror})"
-            ) from None
-        cover_art = av.stream.Disposition.attached_pic
-        streams = [s for s in self._container.streams.video if not s.disposition & cover_art]
-        if not streams:
-            self._container.close()
-            raise UnreadableVideoError(path, "has no video stream")
-        self._stream = streams[0]
-        self._stream.cctx.thread_type = "AUTO"
-        self.fps = Fraction(1) * (self._stream.guessed_rate or 25)
-        self.pixel_aspect = Fraction(1) * (self._stream.sample_aspect_ratio or 1)
-        self.stated_seconds = (self._container.duration or 0) / av.time_base
-        self.seconds = 0.0  # decoded so far
+            self._stream = self._main_stream()
+            self._unit = Fraction(1) * self._stream.time_base
+            self.fps = self._frame_rate()
+            self._pixel_aspect = Fraction(1) * (self._stream.sample_aspect_ratio or 1)
+            self.stated_seconds = (container.duration or 0) / av.time_base
+            if self._format == "avi":  # FFmpeg scales the duration of a cut-off AVI to fit
+                self.stated_seconds = float(self._stream.frames * self._unit)
+            self._check_limits()
+        except UnreadableVideoError:
+            container.close()
+            raise
 
-    def __enter__(self) -> "VideoReader":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self._container.close()
 
-    def frames(self) -> Iterator[Timed[av.VideoFrame]]:
-        """Times count from the first frame."""
-        origin = None
-        end = Fraction(0)
+    @property
+    def seconds(self) -> float:
+        """Decoded so far."""
+        return float(self._clock.end)
+
+    def frames(self) -> Iterator[Timed[Any]]:
+        """Each frame, for `pixels`. A damaged file gives the frames it has, then an error."""
+        self._stream.cctx.thread_type = "AUTO"
+        concealed, last_is_concealed = 0, False
         try:
-            for frame in self._container.decode(self._stream):
-                unit = frame.time_base or Fraction(0)
-                stamp = None if frame.pts is None else frame.pts * unit
-                if origin is None:
-                    origin = stamp
-                start = end if stamp is None or origin is None else stamp - origin
-                end = start + (frame.duration * unit or 1 / self.fps)
-                self.seconds = float(end)
-                yield Timed(frame, start, end)
+            for packet in self._packets():
+                for frame in packet.decode():
+                    last_is_concealed = frame.is_corrupt or bool(frame.decode_error_flags)
+                    concealed += last_is_concealed
+                    # AVI stores no presentation times, and FFmpeg's guess trips over B-frames.
+                    stamp = frame.dts if self._format == "avi" else frame.best_effort_timestamp
+                    yield self._timed(frame, stamp, frame.duration)
+        except av.FFmpegError:
+            raise self._damaged("damaged") from None
+        if last_is_concealed:
+            raise self._damaged("cut off")
+        if not self.seconds:
+            raise UnreadableVideoError(self.path, "has no frames")
+        if concealed:
+            log.warning(
+                "%s has %d damaged frames, which the decoder patched.", self.path, concealed
+            )
+
+    def pixels(self, frame: Any) -> Stored:
+        """A frame as RGB. Any thread may call this."""
+        if not hasattr(_per_thread, "reformatter"):
+            _per_thread.reformatter = VideoReformatter()
+        standard = {"dst_color_trc": ColorTrc.BT709, "dst_color_primaries": ColorPrimaries.BT709}
+        try:
+            rgb = _per_thread.reformatter.reformat(
+                frame, format="rgb24", threads=1, **(standard if is_hdr(frame) else {})
+            )
         except av.FFmpegError:
             raise UnreadableVideoError(
-                self.path, f"is damaged after {self.seconds:.1f} s"
+                self.path, "has colours that cannot be converted to RGB", "re-encode it"
             ) from None
-        if not end:
-            raise UnreadableVideoError(self.path, "has no frames")
+        return Stored(rgb.to_ndarray(), self._pixel_aspect, orientation_of(frame))
 
+    def _timed(self, frame: Any, stamp: int | None, duration: int | None) -> Timed[Any]:
+        lasts = (duration or 0) * self._unit if self._format != "avi" else None
+        start = None if stamp is None else stamp * self._unit
+        timed = self._clock.place(frame, start, lasts or 1 / self.fps)
+        self._check_length(timed.end)
+        return timed
 
-def resample(frames: Iterable[Timed[Frame]], fps: Fraction) -> Iterator[tuple[Frame, int]]:
-    """(frame, repeats) at a constant rate, by the rule of ffmpeg's `fps` filter.
+    def _packets(self) -> Iterator["av.Packet[Any]"]:
+        """The video's packets, then an error if the file has ended too early."""
+        reached, last_is_corrupt = 0.0, False
+        # Sound may outlast the pictures, so every stream counts towards the stated duration.
+        for packet in self._container.demux():
+            stamp = packet.dts if packet.pts is None else packet.pts
+            if stamp is not None:
+                reached = max(reached, (stamp + (packet.duration or 0)) * float(packet.time_base))
+            if packet.stream is self._stream:
+                last_is_corrupt = packet.is_corrupt if packet.size else last_is_corrupt
+                yield packet
+        expected = 0 if self._may_jump else self.stated_seconds - _SLACK_SECONDS - 1 / self.fps
+        size = self.path.stat().st_size
+        if (
+            last_is_corrupt
+            or (0 < reached < expected and "matroska" not in self._format)
+            or any(entry.pos + entry.size > size for entry in self._stream.index_entries[-1:])
+            or ends_mid_structure(self.path, self._format)
+        ):
+            raise self._damaged("cut off")
 
-    Output k is the last frame that starts before (k + 1/2) / fps. There is always one output.
-    """
-    shown = None
-    emitted = 0
-    for timed in frames:
-        if shown and (repeats := int(timed.start * fps + _HALF) - emitted) > 0:
-            yield shown.frame, repeats
-            emitted += repeats
-        shown = timed
-    if shown and (repeats := max(1, int(shown.end * fps + _HALF)) - emitted) > 0:
-        yield shown.frame, repeats
+    def _damaged(self, how: str) -> UnreadableVideoError:
+        return UnreadableVideoError(
+            self.path,
+            f"is {how} after {self.seconds:.1f} s",
+            "replace it, or re-encode the part that plays",
+        )
+
+    def _main_stream(self) -> av.VideoStream:
+        """The largest picture that moves: neither cover art nor a preview."""
+        flags = av.stream.Disposition
+        streams = [
+            stream
+            for stream in self._container.streams.video
+            if not stream.disposition & (flags.attached_pic | flags.timed_thumbnails)
+        ]
+        if not streams or self._format == "tty":  # FFmpeg would film a text file
+            raise UnreadableVideoError(self.path, "has no video stream")
+        known = [stream for stream in streams if stream.cctx]
+        if not known:
+            raise UnreadableVideoError(self.path, "has an unknown codec", "re-encode it")
+        return max(known, key=lambda stream: stream.cctx.width * stream.cctx.height)
+
+    def _frame_rate(self) -> Fraction:
+        stated = Fraction(1) * (self._stream.guessed_rate or 0)
+        if 0 < stated <= _MAX_REAL_FPS:
+            return stated
+        with closing(open_container(self.path)) as again:
+            try:
+                packets = islice(again.demux(again.streams[self._stream.index]), 100)
+                stamps = sorted({packet.pts for packet in packets if packet.pts is not None})
+            except av.FFmpegError:
+                stamps = []
+        gaps = [later - earlier for earlier, later in pairwise(stamps)]
+        return Fraction(max(1, round(1 / (median_low(gaps) * self._unit))) if gaps else 25)
+
+    def _check_limits(self) -> None:
+        self._check_length(self.stated_seconds)
+        width, height = self._stream.cctx.width, self._stream.cctx.height
+        shown = sorted([width * self._pixel_aspect, Fraction(height)])
+        if max(width, height) > MAX_SIDE or shown[1] > MAX_ASPECT * shown[0]:
+            raise UnreadableVideoError(
+                self.path,
+                f"has pictures of {width} × {height}",
+                f"scale or crop it to at most {MAX_SIDE} pixels a side and {MAX_ASPECT}:1",
+            )
+
+    def _check_length(self, seconds: float | Fraction) -> None:
+        if seconds > MAX_HOURS * 3600:
+            raise UnreadableVideoError(self.path, f"lasts over {MAX_HOURS} hours", "split it")

@@ -1,58 +1,119 @@
-"""Streaming one video through a backbone into a feature file."""
+"""Streaming videos through a backbone: decoding, scaling, flow and the network all overlap."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass
 from fractions import Fraction
-from itertools import repeat
+from itertools import chain, pairwise
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from antcli.core.errors import AntcliError
 from antcli.core.progress import Advance
 from antcli.data.features import write_features
-from antcli.data.records import FeatureRecipe, FeatureRecord
+from antcli.data.records import FeatureRecord, Stream
 from antcli.extraction.backbones import Backbone
-from antcli.extraction.decoding import VideoReader, resample
+from antcli.extraction.decoding import VideoReader
+from antcli.extraction.flow import Flow
 from antcli.extraction.folder import FeatureFolder, Job
-from antcli.extraction.pictures import Framer, Picture
-from antcli.extraction.windows import batches, windows
+from antcli.extraction.pictures import Picture
+from antcli.extraction.timing import resample
+from antcli.extraction.windows import batches, padded, windows
 from antcli.nn.workers import Workers
 
+# What each stream sees of one frame. None for a frame that lies between windows.
+Inputs = dict[Stream, NDArray[Any]] | None
 
-def extract_video(
-    job: Job,
-    folder: FeatureFolder,
-    recipe: FeatureRecipe,
-    backbone: Backbone,
-    pool: Workers,
-    advance: Advance,
-) -> None:
-    """This thread decodes while the pool's threads run the network. Advances by seconds."""
+
+@dataclass(frozen=True)
+class Extractor:
+    backbone: Backbone
+    flow: Flow | None
+    reader: type[VideoReader]
+    frame_pool: Workers  # scales frames and computes flow, each once
+    network_pool: Workers
+
+    def extract(self, job: Job, folder: FeatureFolder, advance: Advance) -> None:
+        """The calling thread decodes. Advances by seconds of video."""
+        recipe = self.backbone.recipe
+        with self.reader(job.video) as reader:
+            source = folder.describe(job.video, float(reader.fps))
+            fps = Fraction(recipe.fps).limit_denominator(10**6) if recipe.fps else reader.fps
+
+            def rows() -> Iterator[NDArray[np.float32]]:
+                frames = padded(resample(reader.frames(), fps), recipe.window, recipe.centred)
+                inputs = self._inputs(self._pictures(reader, frames))
+                work = batches(windows(inputs, recipe.window, recipe.stride), self.backbone.batch)
+                left = reader.stated_seconds
+                for block in self.network_pool.map(self._encode, work):
+                    if not np.isfinite(block).all():
+                        raise AntcliError(
+                            f"The features of {job.video} overflow; use --precision float32."
+                        )
+                    advance(done := min(left, float(len(block) * recipe.stride / fps)))
+                    left -= done
+                    yield block
+                advance(left)
+
+            def describe(rows: int, channels: int) -> FeatureRecord:
+                return FeatureRecord(
+                    **recipe.model_dump(exclude={"fps"}),
+                    fps=recipe.fps or float(fps),
+                    native_fps=recipe.fps is None,
+                    precision=str(self.backbone.dtype).removeprefix("torch."),
+                    duration=reader.seconds,
+                    rows=rows,
+                    channels=channels,
+                    source=source,
+                )
+
+            write_features(job.target, rows(), describe)
+
+    def _pictures(self, reader: VideoReader, frames: Iterable[Any]) -> Iterator[Picture | None]:
+        """Each frame that a row needs, scaled. A repeated frame gives the same array again."""
+        recipe, framing = self.backbone.recipe, self.backbone.framing
+
+        def scale(frame: Any) -> Picture:
+            return framing.scale(reader.pixels(frame))
+
+        def futures() -> Iterator[Future[Picture] | None]:
+            previous = future = None
+            for number, frame in enumerate(frames):
+                if number % recipe.stride >= recipe.frames_seen:
+                    yield None
+                    continue
+                if frame is not previous:
+                    previous, future = frame, self.frame_pool.executor.submit(scale, frame)
+                yield future
+
+        return (future.result() if future else None for future in self.frame_pool.ahead(futures()))
+
+    def _inputs(self, pictures: Iterable[Picture | None]) -> Iterator[Inputs]:
+        crop, flow = self.backbone.framing.crop, self.flow
+        if flow is None:
+            return (None if picture is None else {"rgb": crop(picture)} for picture in pictures)
+        recipe = self.backbone.recipe
+
+        def with_flow(job: tuple[int, tuple[Picture | None, Picture | None]]) -> Inputs:
+            number, (picture, following) = job
+            if picture is None or number % recipe.stride >= recipe.window:
+                return None
+            # A repeated frame does not move; nor does the last, or one before a change of shape.
+            if following is None or following is picture or following.shape != picture.shape:
+                motion = np.zeros((*picture.shape[:2], 2), np.float32)
+            else:
+                motion = flow(picture, following)
+            return {"rgb": crop(picture), "flow": crop(motion)}
+
+        return self.frame_pool.map(with_flow, enumerate(pairwise(chain(pictures, [None]))))
 
     @torch.inference_mode()
-    def encode(batch: list[list[Picture]]) -> NDArray[np.float32]:
-        return backbone.encode(torch.from_numpy(np.array(batch))).cpu().numpy()
-
-    with VideoReader(job.video) as reader:
-        fps = Fraction(str(recipe.fps)) if recipe.fps else reader.fps
-        source = folder.describe(job.video, float(reader.fps))
-        framer = Framer(backbone.framing, reader.pixel_aspect)
-
-        def pictures() -> Iterator[Picture]:
-            for frame, repeats in resample(reader.frames(), fps):
-                yield from repeat(framer(frame), repeats)
-                advance(float(repeats / fps))
-
-        def describe(rows: int, channels: int) -> FeatureRecord:
-            return FeatureRecord(
-                **recipe.model_dump(exclude={"fps"}),
-                fps=float(fps),
-                native_fps=recipe.fps is None,
-                duration=reader.seconds,
-                rows=rows,
-                channels=channels,
-                source=source,
-            )
-
-        work = batches(windows(pictures(), recipe.window, recipe.stride), backbone.batch)
-        write_features(job.target, pool.map(encode, work), describe)
+    def _encode(self, batch: list[list[Any]]) -> NDArray[np.float32]:
+        parts = [
+            encoder(torch.from_numpy(np.array([[frame[stream] for frame in w] for w in batch])))
+            for stream, encoder in self.backbone.encoders.items()
+        ]
+        return torch.cat(parts, dim=1).cpu().numpy()

@@ -14,8 +14,8 @@ from antcli.data.features import SUFFIXES, FeatureFile
 from antcli.data.records import FeatureRecipe, FeatureRecord, Source, read_record
 
 _VIDEO_SUFFIX = re.compile(
-    r"\.(3gp|asf|avi|dv|flv|gif|h26[45]|hevc|m2ts|m4v|mkv|mov|mp4|"
-    r"mpe?g|mts|mxf|ogv|ts|vob|webm|wmv)",
+    r"\.(3g[p2]|asf|avi|divx|dv|f4v|flv|gif|h26[45]|hevc|m2ts?|m[24]v|mjpe?g|mkv|mod|mov|mp4|"
+    r"mpe?g|mts|mxf|og[mv]|qt|rm|rmvb|ts|vob|webm|wmv|y4m)",
     re.IGNORECASE,
 )
 
@@ -26,7 +26,7 @@ def find_videos(paths: Sequence[Path]) -> list[Path]:
     for path in paths:
         if not path.exists():
             raise AntcliError(f"{path} does not exist; name a video or a folder of videos.")
-        found = sorted(_videos_under(path)) if path.is_dir() else [path]
+        found = sorted(videos_under(path)) if path.is_dir() else [path]
         if not found:
             raise AntcliError(f"{path} holds no videos; name a video or a folder of videos.")
         for video in found:
@@ -34,11 +34,21 @@ def find_videos(paths: Sequence[Path]) -> list[Path]:
     return list(videos.values())
 
 
-def _videos_under(folder: Path) -> Iterator[Path]:
-    for path in folder.rglob("*"):
-        hidden = any(is_hidden(Path(part)) for part in path.relative_to(folder).parts)
-        if _VIDEO_SUFFIX.fullmatch(path.suffix) and not hidden and not path.is_dir():
-            yield path
+def videos_under(folder: Path) -> Iterator[Path]:
+    """Linked folders are followed, each once."""
+
+    def refuse(error: OSError) -> None:
+        raise error
+
+    visited = set()
+    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        if (real := os.path.realpath(parent)) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not is_hidden(Path(name)))
+        paths = (Path(parent, name) for name in files)
+        yield from (p for p in paths if _VIDEO_SUFFIX.fullmatch(p.suffix) and not is_hidden(p))
 
 
 def _sha256(path: Path) -> str:

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-MIN_FRAMES = 9
 _BATCH_NORM_EPSILON = 1e-3
+# torch leaves small float32 convolutions to a path that takes twice as long as oneDNN's.
+_ONEDNN = torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
 Triple = tuple[int, int, int]
 
 # Each stage: the max pool (kernel, stride) before it, and its Inception blocks.
@@ -47,7 +48,7 @@ class _Unit(nn.Module):
     weight: Tensor
     bias: Tensor
 
-    def __init__(self, tensors: Mapping[str, Tensor], *names: str, stride: int = 1) -> None:
+    def __init__(self, tensors: Mapping[str, Tensor], *names: str) -> None:
         super().__init__()
 
         def joined(suffix: str) -> Tensor:
@@ -60,15 +61,34 @@ class _Unit(nn.Module):
             "bias", (joined("bn.bias") - joined("bn.running_mean") * scale).float()
         )
         self.widths = [len(tensors[f"{name}.bn.bias"]) for name in names]
-        self._stride = stride
 
     def forward(self, x: Tensor) -> Tensor:
-        kernel = self.weight.shape[-1]
-        if self._stride == 1:
-            return F.conv3d(x, self.weight, self.bias, padding=kernel // 2).relu_()
-        pads = [_same_padding(length, kernel, self._stride) for length in reversed(x.shape[2:])]
-        padded = F.pad(x, [side for pad in pads for side in pad])
-        return F.conv3d(padded, self.weight, self.bias, self._stride).relu_()
+        return _convolve(x, self.weight, self.bias, (1, 1, 1), self.weight.shape[-1] // 2)
+
+
+class _Stem(_Unit):
+    """The first unit, of stride 2. Pairs of columns count as channels, which fills the vectors."""
+
+    def __init__(self, tensors: Mapping[str, Tensor]) -> None:
+        super().__init__(tensors, "Conv3d_1a_7x7")
+        self.weight = _column_pairs(F.pad(self.weight.permute(0, 2, 3, 4, 1), (0, 0, 0, 1)))
+
+    def forward(self, x: Tensor) -> Tensor:
+        """x (B, T, H, W, channels) -> (B, 64, T / 2, H / 2, W / 2)."""
+        time, rows, (left, right) = (_same_padding(length, 7, 2) for length in x.shape[1:4])
+        padded = F.pad(x, (0, 0, left, right + 1, *rows, *time))
+        return _convolve(_column_pairs(padded), self.weight, self.bias, (2, 2, 1), 0)
+
+
+def _column_pairs(x: Tensor) -> Tensor:
+    """(B, T, H, W, C) -> (B, 2C, T, H, W / 2), channels last."""
+    return x.contiguous().view(*x.shape[:3], -1, 2 * x.shape[4]).permute(0, 4, 1, 2, 3)
+
+
+def _convolve(x: Tensor, weight: Tensor, bias: Tensor, stride: Triple, padding: int) -> Tensor:
+    if _ONEDNN and x.device.type == "cpu" and x.dtype == torch.float32:
+        return torch.mkldnn_convolution(x, weight, bias, [padding] * 3, stride, [1] * 3, 1).relu_()
+    return F.conv3d(x, weight, bias, stride, padding).relu_()
 
 
 class _Mixed(nn.Module):
@@ -90,7 +110,7 @@ class I3D(nn.Module):
 
     def __init__(self, tensors: Mapping[str, Tensor]) -> None:
         super().__init__()
-        self.first = _Unit(tensors, "Conv3d_1a_7x7", stride=2)
+        self.first = _Stem(tensors)
         self.second = nn.Sequential(
             _Unit(tensors, "Conv3d_2b_1x1"), _Unit(tensors, "Conv3d_2c_3x3")
         )
@@ -101,7 +121,7 @@ class I3D(nn.Module):
 
     def forward(self, clips: Tensor) -> Tensor:
         """clips (B, T, H, W, channels) in [-1, 1], T >= 9 -> features (B, 1024) in float32."""
-        x = self.second(_max_pool(self.first(clips.permute(0, 4, 1, 2, 3)), (1, 3, 3), (1, 2, 2)))
+        x = self.second(_max_pool(self.first(clips), (1, 3, 3), (1, 2, 2)))
         for (kernel, stride, _), stage in zip(STAGES, self.stages, strict=True):
             x = stage(_max_pool(x, kernel, stride))
         steps: Tensor = x.float().mean(dim=(3, 4))

@@ -1,17 +1,35 @@
-"""From a decoded frame to the upright RGB square that a network sees."""
+"""From a frame's stored pixels to the upright square that a network sees."""
 
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Literal
+from typing import Literal, NamedTuple, TypeVar
 
-import av
 import numpy as np
 import torch
-from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 from torch.nn import functional as F
 
+from antcli.data.records import Resize
+
 Picture = NDArray[np.uint8]
+Value = TypeVar("Value", bound=np.generic)
+
+
+class Orientation(NamedTuple):
+    """What a player does to the stored pixels, in this order."""
+
+    transpose: bool
+    flip_rows: bool
+    flip_columns: bool
+
+
+UPRIGHT = Orientation(False, False, False)
+
+
+class Stored(NamedTuple):
+    rgb: Picture  # (height, width, 3)
+    pixel_aspect: Fraction
+    orientation: Orientation
 
 
 @dataclass(frozen=True)
@@ -20,28 +38,34 @@ class Framing:
 
     short_side: int
     size: int
-    interpolation: Literal["BILINEAR", "BICUBIC"] = "BILINEAR"
+    resize: Resize
+    interpolation: Literal["bilinear", "bicubic"] = "bilinear"
 
-
-class Framer:
-    """Frames one video. The scaling is Pillow's, computed by torch."""
-
-    def __init__(self, framing: Framing, pixel_aspect: Fraction) -> None:
-        self._framing, self._pixel_aspect = framing, pixel_aspect
-        self._reformatter = VideoReformatter()
-
-    def __call__(self, frame: av.VideoFrame) -> Picture:
-        """(size, size, 3)."""
-        framing = self._framing
-        shown_width = frame.width * self._pixel_aspect
-        scale = framing.short_side / min(shown_width, Fraction(frame.height))
-        rgb = torch.from_numpy(self._reformatter.reformat(frame, format="rgb24").to_ndarray())
-        scaled = F.interpolate(
-            rgb[None].permute(0, 3, 1, 2),
-            (round(frame.height * scale), round(shown_width * scale)),
-            mode=framing.interpolation.lower(),
-            antialias=True,
+    def scale(self, stored: Stored) -> Picture:
+        """Upright (height, width, 3). With antialiasing, torch computes what Pillow does."""
+        transpose, flip_rows, flip_columns = stored.orientation
+        sides = (Fraction(stored.rgb.shape[0]), stored.rgb.shape[1] * stored.pixel_aspect)
+        if self.resize == "340x256":
+            shape = [self.short_side, round(self.short_side * 340 / 256)][:: -1 if transpose else 1]
+        else:
+            whole = int if self.resize == "torchvision" else round
+            shape = [whole(side * self.short_side / min(sides)) for side in sides]
+        image = torch.from_numpy(stored.rgb)[None].permute(0, 3, 1, 2)
+        smooth = self.resize != "opencv"
+        scaled = F.interpolate(image, shape, mode=self.interpolation, antialias=smooth)
+        picture: Picture = scaled[0].permute(1, 2, 0).numpy()
+        if transpose:
+            picture = picture.swapaxes(0, 1)
+        return np.ascontiguousarray(
+            picture[:: -1 if flip_rows else 1, :: -1 if flip_columns else 1]
         )
-        upright = np.rot90(scaled[0].permute(1, 2, 0).numpy(), round(frame.rotation / 90))
-        top, left = (side // 2 - framing.size // 2 for side in upright.shape[:2])
-        return np.array(upright[top : top + framing.size, left : left + framing.size], np.uint8)
+
+    def crop(self, scaled: NDArray[Value]) -> NDArray[Value]:
+        """(height, width, channels) -> (size, size, channels)."""
+        top, left = (
+            round((side - self.size) / 2)
+            if self.resize == "torchvision"
+            else side // 2 - self.size // 2
+            for side in scaled.shape[:2]
+        )
+        return scaled[top : top + self.size, left : left + self.size]

@@ -2,21 +2,28 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, repeat
 from typing import TypeVar
 
 Item = TypeVar("Item")
 
 
+def padded(frames: Iterable[Item], size: int, centred: bool) -> Iterator[Item]:
+    """With the first and last frame repeated: to centre a window on each frame, or to fill one."""
+    count = 0
+    for count, frame in enumerate(frames, 1):
+        yield from repeat(frame, 1 + size // 2 if centred and count == 1 else 1)
+    if count:
+        yield from repeat(frame, (size - 1) // 2 if centred else size - count)
+
+
 def windows(frames: Iterable[Item], size: int, stride: int) -> Iterator[list[Item]]:
-    """Window i holds frames i * stride onwards. A partial tail is dropped, unless it is all."""
+    """Window i holds frames i * stride onwards. A partial tail is dropped."""
     recent: deque[Item] = deque(maxlen=size)
     for count, frame in enumerate(frames, 1):
         recent.append(frame)
         if count >= size and (count - size) % stride == 0:
             yield list(recent)
-    if 0 < len(recent) < size:
-        yield [*recent, *[recent[-1]] * (size - len(recent))]
 
 
 def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:

@@ -5,10 +5,11 @@ through the whole network keeps its activations in cache, and its result cannot 
 cores there are.
 """
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -22,7 +23,9 @@ Result = TypeVar("Result")
 
 def choose_device(name: str = "auto") -> torch.device:
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        # Under torchrun or Slurm, each process of a machine takes another GPU.
+        rank = int(os.environ.get("LOCAL_RANK") or os.environ.get("SLURM_LOCALID") or 0)
+        name = f"cuda:{rank % torch.cuda.device_count()}" if torch.cuda.is_available() else "cpu"
     try:
         device = torch.device(name)
         torch.zeros(1, device=device).item()
@@ -38,20 +41,24 @@ class Workers:
 
     def map(self, function: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
         """Results in order. Jobs are drawn only a little ahead, so a stream stays a stream."""
-        pending: deque[Future[Result]] = deque()
-        for job in jobs:
-            pending.append(self.executor.submit(function, job))
+        futures = (self.executor.submit(function, job) for job in jobs)
+        return (future.result() for future in self.ahead(futures))
+
+    def ahead(self, items: Iterable[Job]) -> Iterator[Job]:
+        """The same items, each drawn early enough for its work to keep the workers busy."""
+        pending: deque[Job] = deque()
+        for item in items:
+            pending.append(item)
             if len(pending) > 2 * self.count:
-                yield pending.popleft().result()
+                yield pending.popleft()
         while pending:
-            yield pending.popleft().result()
+            yield pending.popleft()
 
 
 @contextmanager
-def workers(device: torch.device) -> Iterator[Workers]:
-    """One single-threaded worker for each of torch's threads; a single one feeds a GPU."""
+def thread_pool(count: int) -> Iterator[Workers]:
+    """Meanwhile torch runs each operation on the thread that calls it."""
     threads = torch.get_num_threads()
-    count = threads if device.type == "cpu" else 1
     executor = ThreadPoolExecutor(count, initializer=torch.set_num_threads, initargs=(1,))
     torch.set_num_threads(1)
     try:
@@ -59,3 +66,12 @@ def workers(device: torch.device) -> Iterator[Workers]:
     finally:
         executor.shutdown(cancel_futures=True)
         torch.set_num_threads(threads)
+
+
+def worker_count(device: torch.device) -> int:
+    """One worker for each of torch's threads; a single one feeds a GPU."""
+    return torch.get_num_threads() if device.type == "cpu" else 1
+
+
+def workers(device: torch.device) -> AbstractContextManager[Workers]:
+    return thread_pool(worker_count(device))

@@ -1,14 +1,17 @@
 """`antcli extract`."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from antcli.core.errors import AntcliError
-from antcli.core.progress import log, progress
+from antcli.core.progress import log
+from antcli.data.records import FeatureRecipe
 from antcli.extraction import presets
 from antcli.extraction.folder import FeatureFolder, Job, find_videos
-from antcli.extraction.presets import Request
+from antcli.extraction.presets import Request, one_of
+from antcli.extraction.shards import choose_shard
 from antcli.workflows.arguments import Paths, as_paths
 
 
@@ -21,44 +24,114 @@ class Extraction:
     failed: dict[Path, str] = field(default_factory=dict)  # video -> reason
 
 
+@dataclass(frozen=True)
+class _Means:
+    """How the work is done. None of it is part of the features' recipe."""
+
+    device: str
+    weights: Sequence[Path] = ()
+    decoder: str = "pyav"
+    precision: str = "auto"
+    force: bool = False
+
+
 def extract(
     videos: Paths,
     *,
     out: str | Path = "features",
     preset: str | None = None,
-    weights: str | Path | None = None,
-    fps: float | None = None,
+    weights: Paths | None = None,
+    fps: float | str | None = None,
     window: int | None = None,
     stride: int | None = None,
+    streams: str | Iterable[str] | None = None,
+    flow: str | None = None,
     size: int | None = None,
+    decoder: str = "pyav",
+    precision: str = "auto",
+    shard: str | None = None,
     force: bool = False,
     device: str = "auto",
 ) -> Extraction:
     """Write `<video>.npy` and `<video>.json` into `out` for each video, or each under a folder.
 
     Without `preset`, a folder that holds features gets more of the same kind, and an empty one
-    gets I3D's. A video that cannot be read is reported in the result; the others carry on.
+    gets I3D's. `shard` is "I/N", by default the rank under torchrun or Slurm. A video that cannot
+    be read is reported in the result; the others carry on.
     """
+    means = _Means(
+        device,
+        as_paths(weights or ()),
+        one_of("--decoder", decoder, ("pyav", "decord")),
+        one_of("--precision", precision, ("auto", "float32", "bfloat16", "float16")),
+        force,
+    )
+    index, shards = choose_shard(shard)
     found = find_videos(as_paths(videos))
     folder = FeatureFolder(Path(out))
     kept = folder.recipes[0] if folder.recipes else None
     request = Request.of(kept) if kept and not preset else presets.preset(preset or "i3d")
-    request = request.varied(fps=fps, window=window, stride=stride, size=size)
-    if weights and request.backbone != "i3d":
+    request = request.varied(fps, streams, flow, window=window, stride=stride, size=size)
+    if means.weights and request.backbone != "i3d":
         raise AntcliError(f"--weights is for I3D, not {request.backbone}; leave it out.")
-    if kept and not force and request.backbone == kept.backbone:
-        request = replace(request, weights=kept.weights)
-    if not force:
-        _require_folder_recipe(folder, request)
+    if kept and not force:
+        request = request.like(kept)
+    # Names are given before the split, so that all shards agree on them.
+    jobs = folder.jobs(found)[index::shards]
+    if shards > 1:
+        log.info("Shard %d/%d takes %d of %d videos.", index, shards, len(jobs), len(found))
+    return _run(jobs, folder, request, means)
 
-    result, jobs = Extraction(), []
-    for job in folder.jobs(found):
-        if not force and folder.is_done(job):
-            result.skipped[job.video] = job.target
-        else:
-            jobs.append(job)
-    if jobs or weights:
-        _extract(jobs, folder, request, Path(weights) if weights else None, force, device, result)
+
+def features_for(
+    videos: Sequence[Path], recipe: FeatureRecipe, shared: Path, own: Path, device: str
+) -> dict[Path, Path]:
+    """Each video's features under `recipe`: from the folder `shared`, or else made in `own`."""
+    files = {}
+    if shared.is_dir() and (folder := FeatureFolder(shared)).recipes == [recipe]:
+        files = {job.video: job.target for job in folder.jobs(videos) if folder.is_done(job)}
+    folder = FeatureFolder(own)
+    jobs = folder.jobs([video for video in videos if video not in files])
+    result = _run(jobs, folder, Request.of(recipe), _Means(device))
+    if result.failed:
+        raise AntcliError(next(iter(result.failed.values())))
+    return files | result.skipped | result.written
+
+
+def _run(jobs: Sequence[Job], folder: FeatureFolder, request: Request, means: _Means) -> Extraction:
+    result = Extraction()
+    if not means.force:
+        _require_folder_recipe(folder, request)
+        result.skipped = {job.video: job.target for job in jobs if folder.is_done(job)}
+    jobs = [job for job in jobs if job.video not in result.skipped]
+    if not (jobs or means.weights):
+        return result
+
+    # Imported late, so that a mistake, or nothing to do, costs no start-up.
+    from antcli.extraction.backbones import load_backbone
+    from antcli.extraction.pipeline import extract_videos
+    from antcli.nn.workers import choose_device
+
+    backbone = load_backbone(request, means.weights, means.precision, choose_device(means.device))
+    if not means.force:
+        wanted = request.like(backbone.recipe).completed()
+        if not means.weights and (differences := backbone.recipe.differences(wanted)):
+            raise AntcliError(
+                f"The features were made with weights that are not on this machine "
+                f"({differences}); run `antcli extract` with those as --weights."
+            )
+        _require_folder_recipe(folder, Request.of(backbone.recipe))
+    with closing(extract_videos(jobs, folder, backbone, means.decoder)) as outcomes:
+        for job, error in outcomes:
+            if error:
+                log.warning("%s", error)
+                result.failed[job.video] = str(error)
+                continue
+            if job.target.stem != job.video.stem:
+                log.info("%s shares its name, so it became %s.", job.video, job.target)
+            result.written[job.video] = job.target
+    if means.force and len(FeatureFolder(folder.path).recipes) > 1:
+        log.warning("%s now holds features of several kinds; redo the others too.", folder.path)
     return result
 
 
@@ -69,58 +142,9 @@ def _require_folder_recipe(folder: FeatureFolder, request: Request) -> None:
             "use another --out, or --force."
         )
     for recipe in folder.recipes:
-        wanted = request.completed(request.size or recipe.size, request.weights or recipe.weights)
-        if differences := recipe.differences(wanted):
+        wanted = request.like(recipe)
+        if differences := recipe.differences(wanted.completed(size=wanted.size or recipe.size)):
             raise AntcliError(
                 f"{folder.path} holds features that were made differently ({differences}); "
                 "use another --out, or --force to replace them."
             )
-
-
-def _extract(
-    jobs: Sequence[Job],
-    folder: FeatureFolder,
-    request: Request,
-    weights: Path | None,
-    force: bool,
-    device_name: str,
-    result: Extraction,
-) -> None:
-    # Imported late, so that a mistake, or nothing to do, costs no start-up.
-    from antcli.extraction.backbones import load_backbone
-    from antcli.extraction.decoding import UnreadableVideoError, VideoReader
-    from antcli.extraction.extractor import extract_video
-    from antcli.nn.workers import choose_device, workers
-
-    def fail(job: Job, error: UnreadableVideoError) -> None:
-        log.warning("%s", error)
-        result.failed[job.video] = str(error)
-
-    device = choose_device(device_name)
-    backbone = load_backbone(request, weights, device)
-    if request.weights not in (None, backbone.weights) and not weights and not force:
-        raise AntcliError(
-            f"{folder.path} was made with weights that are not on this machine; "
-            "pass that file as --weights, or use another --out."
-        )
-    recipe = request.completed(backbone.framing.size, backbone.weights)
-    if not force:
-        _require_folder_recipe(folder, Request.of(recipe))
-
-    seconds = {}
-    for job in jobs:
-        try:
-            with VideoReader(job.video) as reader:
-                seconds[job] = reader.stated_seconds
-        except UnreadableVideoError as error:
-            fail(job, error)
-    with workers(device) as pool, progress("Extracting", sum(seconds.values())) as advance:
-        for job in seconds:
-            if job.target.stem != job.video.stem:
-                log.info("%s shares its name, so it becomes %s.", job.video, job.target)
-            try:
-                extract_video(job, folder, recipe, backbone, pool, advance)
-            except UnreadableVideoError as error:
-                fail(job, error)
-            else:
-                result.written[job.video] = job.target

@@ -1,6 +1,6 @@
 """`antcli sample`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,15 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from antcli.core.errors import AntcliError
-from antcli.core.files import is_hidden
 from antcli.core.progress import log
-from antcli.data.features import SUFFIXES, FeatureFile
+from antcli.data.features import FeatureFile
 from antcli.data.futures import FuturesFile, write_futures
 from antcli.data.videos import Video
 from antcli.engine.runs import Run, open_run
 from antcli.methods.anticipation.baselines import label_at_cut
 from antcli.metrics.anticipation import frame_at
 from antcli.workflows.arguments import Paths, Shares, as_paths, as_shares
+from antcli.workflows.inputs import feature_files
 from antcli.workflows.stored_futures import (
     Draw,
     Stored,
@@ -101,14 +101,17 @@ def sample(
 ) -> Samples:
     """Draw `n` futures for each video, from its first α (by default 0.2 and 0.3) to α + 0.5.
 
-    `videos` are feature files or folders of them; without any, the run's held-out videos.
+    `videos` are videos, feature files or folders of either; without any, the run's held-out videos.
     """
     alphas, paths = as_shares("--alpha", alpha), as_paths(videos)
     if out is not None:
         _futures_path(out)
     run = open_run(Path(project), run)
     draw = Draw.default(run).varied(n, steps, seed, alphas)
-    by_fold = _given_videos(run, paths) if paths else held_out_videos(run, run_benchmark(run))
+    if paths:
+        by_fold = _given_videos(run, feature_files(paths, run, Path(project), device))
+    else:
+        by_fold = held_out_videos(run, run_benchmark(run))
     samples = Samples(run, stored_futures(run, by_fold, draw, device))
     if not paths:
         draw.remember(run)
@@ -124,22 +127,8 @@ def _futures_path(out: str | Path) -> Path:
     return path
 
 
-def _given_videos(run: Run, paths: Sequence[Path]) -> dict[int, list[Video]]:
+def _given_videos(run: Run, files: Mapping[str, Path]) -> dict[int, list[Video]]:
     """By fold: each video goes to a model that was not trained on it, if the run has one."""
-    files: dict[str, Path] = {}
-    for path in paths:
-        listed = (
-            [p for p in sorted(path.glob("*")) if not is_hidden(p)] if path.is_dir() else [path]
-        )
-        found = [file for file in listed if file.suffix in SUFFIXES]
-        if not found:
-            raise AntcliError(
-                f"{path} is not a feature file or a folder of them; make features with "
-                "`antcli extract`."
-            )
-        for file in found:
-            if files.setdefault(file.stem, file).resolve() != file.resolve():
-                raise AntcliError(f"{files[file.stem]} and {file} share a name; rename one.")
     by_fold: dict[int, list[Video]] = {}
     seen = []
     for name, file in files.items():

@@ -1,0 +1,13 @@
+"""Importing the packages that a plain install leaves out."""
+
+from importlib import import_module
+from typing import Any
+
+from antcli.core.errors import AntcliError
+
+
+def import_extra(module: str, package: str, wanted_by: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError:
+        raise AntcliError(f"{wanted_by} needs {package}; run `pip install {package}`.") from None

@@ -1,0 +1,100 @@
+"""Decoding with decord, for the files that it reads correctly.
+
+Only the pixels are decord's. Times and checks are PyAV's, from a pass that decodes one frame.
+"""
+
+from collections.abc import Iterator
+from contextlib import closing
+from fractions import Fraction
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import av
+
+from antcli.core.extras import import_extra
+from antcli.extraction.decoding import (
+    UnreadableVideoError,
+    VideoReader,
+    is_hdr,
+    open_container,
+    orientation_of,
+)
+from antcli.extraction.pictures import UPRIGHT, Stored
+from antcli.extraction.timing import Timed
+
+_FORMATS = ("mov", "matroska", "avi")
+_CODECS = ("h264", "hevc", "vp8", "vp9", "mpeg4", "mjpeg")
+_FRAMES_BETWEEN_SEEKS = 32
+
+
+class DecordReader(VideoReader):
+    def __init__(self, path: Path) -> None:
+        # Importing torch and starting CUDA must come first: in the other order decord crashes.
+        self._decord = import_extra("decord", "decord", "--decoder decord")
+        super().__init__(path)
+
+    def frames(self) -> Iterator[Timed[Any]]:
+        try:
+            self._require_known_kind()
+            times, restarts = self._schedule()
+            video = self._decord.VideoReader(str(self.path.absolute()))
+            if len(video) != len(times):
+                raise self._refusal(f"it counts {len(video)} frames, not {len(times)}")
+            sought = 0
+            for number, (stamp, duration) in enumerate(times):
+                # decord decodes ahead without bound; a seek empties its queue.
+                if number in restarts and number >= sought + _FRAMES_BETWEEN_SEEKS:
+                    video.seek(sought := number)
+                yield self._timed(video.next().asnumpy(), stamp, duration)
+        except (av.FFmpegError, self._decord.DECORDError, RuntimeError, StopIteration):
+            raise self._refusal(f"it fails after {self.seconds:.1f} s") from None
+
+    def pixels(self, frame: Any) -> Stored:
+        return Stored(frame, Fraction(1), UPRIGHT)  # decord has turned it upright
+
+    def _require_known_kind(self) -> None:
+        codec = self._stream.cctx.codec.canonical_name
+        if self._format.partition(",")[0] not in _FORMATS:
+            raise self._refusal(f"its container is {self._format}")
+        if codec not in _CODECS:
+            raise self._refusal(f"its codec is {codec}")
+        if not self.stated_seconds:
+            raise self._refusal("it states no duration")
+        if self._pixel_aspect != 1:
+            raise self._refusal("its pixels are not square")
+        if len(self._container.streams.video) > 1:
+            raise self._refusal("it has several video streams")
+        with closing(open_container(self.path)) as again:
+            first = next(again.decode(video=0))
+        orientation = orientation_of(first)
+        if sum(orientation) % 2 or (orientation != UPRIGHT and "mov" not in self._format):
+            raise self._refusal("it is stored mirrored or turned")
+        if is_hdr(first):
+            raise self._refusal("it is HDR")
+
+    def _schedule(self) -> tuple[list[tuple[int, int]], set[int]]:
+        """Each frame's (timestamp, duration), and the key frames that no frame reaches across."""
+        times, keys = [], []
+        for packet in self._packets():
+            if packet.is_discard:
+                raise self._refusal("it was trimmed with an edit list")
+            if packet.size:
+                stamp = packet.dts if self._format == "avi" else packet.pts
+                times.append((stamp or 0, packet.duration or 0))
+                keys.append(packet.is_keyframe)
+        if not keys or not keys[0]:
+            raise self._refusal("it does not start with a key frame")
+        earliest = list(accumulate(reversed(times), min))[::-1]
+        closed = {i for i, key in enumerate(keys) if key and times[i] == earliest[i]}
+        # AVI's timestamps do not show which frames reach across.
+        unsure = self._format == "avi" and self._stream.cctx.has_b_frames
+        return sorted(times), set() if unsure else closed
+
+    def _damaged(self, how: str) -> UnreadableVideoError:
+        return self._refusal(f"it is {how}")
+
+    def _refusal(self, reason: str) -> UnreadableVideoError:
+        return UnreadableVideoError(
+            self.path, f"cannot be read correctly by decord ({reason})", "use --decoder pyav"
+        )

@@ -1,0 +1,64 @@
+"""Optical flow between two pictures, in pixels."""
+
+import copy
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch.nn import functional as F
+
+from antcli.core.extras import import_extra
+from antcli.data.records import FlowMethod
+from antcli.extraction.cache import fetching
+from antcli.extraction.pictures import Picture
+
+# (earlier, later), each (height, width, 3) -> x and y motion (height, width, 2). Thread-safe.
+Flow = Callable[[Picture, Picture], NDArray[np.float32]]
+
+_OPENCV = "opencv-contrib-python-headless"
+_RAFT_MULTIPLE, _RAFT_MIN_SIDE = 8, 128
+
+
+def load_flow(method: FlowMethod, device: torch.device) -> Flow:
+    return _raft(device) if method == "raft" else _opencv(method)
+
+
+def _opencv(method: FlowMethod) -> Flow:
+    cv2 = import_extra("cv2", _OPENCV, f"--flow {method}")
+    if method == "tvl1":
+        import_extra("cv2.optflow", _OPENCV, "--flow tvl1")
+
+    def flow(earlier: Picture, later: Picture) -> NDArray[np.float32]:
+        # An estimator holds buffers, so threads cannot share one.
+        if method == "tvl1":
+            estimator = cv2.optflow.DualTVL1OpticalFlow_create()
+        else:
+            estimator = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+        greys = (cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for picture in (earlier, later))
+        return np.asarray(estimator.calc(*greys, None))
+
+    return flow
+
+
+def _raft(device: torch.device) -> Flow:
+    from torchvision.models import optical_flow
+
+    with fetching("--flow raft"):
+        network = optical_flow.raft_small(weights="C_T_V2", progress=False).eval().to(device)
+
+    @torch.inference_mode()
+    def flow(earlier: Picture, later: Picture) -> NDArray[np.float32]:
+        height, width, _ = earlier.shape
+        pair = torch.from_numpy(np.stack([earlier, later])).to(device).permute(0, 3, 1, 2)
+        right, below = (
+            max(_RAFT_MIN_SIDE - side, -side % _RAFT_MULTIPLE) for side in (width, height)
+        )
+        pair = F.pad(pair / 127.5 - 1, (0, right, 0, below), mode="replicate")
+        # The network keeps each pair's correlations on itself, so a call gets a copy of that part.
+        own = copy.copy(network)
+        own._modules = network._modules | {"corr_block": copy.copy(network.corr_block)}
+        motion = own(pair[:1], pair[1:])[-1]
+        return np.asarray(motion[0, :, :height, :width].permute(1, 2, 0).cpu().numpy())
+
+    return flow

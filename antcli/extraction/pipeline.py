@@ -1,0 +1,75 @@
+"""Extracting many videos on all cores, with one progress bar and an estimate."""
+
+import time
+from collections.abc import Generator, Sequence
+from datetime import timedelta
+
+import torch
+
+from antcli.core.progress import log, progress
+from antcli.extraction.backbones import Backbone
+from antcli.extraction.decoding import UnreadableVideoError, VideoReader
+from antcli.extraction.decord_reader import DecordReader
+from antcli.extraction.extractor import Extractor
+from antcli.extraction.flow import load_flow
+from antcli.extraction.folder import FeatureFolder, Job
+from antcli.nn.workers import thread_pool, worker_count
+
+_ESTIMATE_AFTER_SECONDS = 5
+_CORES_PER_VIDEO = 4
+
+
+def extract_videos(
+    jobs: Sequence[Job], folder: FeatureFolder, backbone: Backbone, decoder: str
+) -> Generator[tuple[Job, UnreadableVideoError | None]]:
+    """Each job, with the reason if its video could not be read."""
+    reader = DecordReader if decoder == "decord" else VideoReader
+    flow = load_flow(backbone.recipe.flow, backbone.device) if backbone.recipe.flow else None
+    seconds = {}
+    for job in jobs:
+        try:
+            with reader(job.video) as video:
+                seconds[job] = video.stated_seconds
+        except UnreadableVideoError as error:
+            yield job, error
+    total, cores = sum(seconds.values()), torch.get_num_threads()
+    estimate, networks = _Estimate(total), worker_count(backbone.device)
+    # Several videos at once keep the cores busy across the ends of short clips. The pools that
+    # they feed close first, which is what stops them on Ctrl-C.
+    with (
+        progress("Extracting", total) as advance,
+        thread_pool(max(2, cores // _CORES_PER_VIDEO)) as decoders,
+        thread_pool(networks) as network_pool,
+        thread_pool(cores) as frame_pool,
+    ):
+        extractor = Extractor(backbone, flow, reader, frame_pool, network_pool)
+
+        def report(amount: float) -> None:
+            advance(amount)
+            estimate.advance(amount)
+
+        def run(job: Job) -> tuple[Job, UnreadableVideoError | None]:
+            try:
+                extractor.extract(job, folder, report)
+            except UnreadableVideoError as error:
+                return job, error
+            return job, None
+
+        yield from decoders.map(run, seconds)
+
+
+class _Estimate:
+    """Says once, early, how long the rest will take: a log file shows no progress bar."""
+
+    def __init__(self, total: float) -> None:
+        self._total, self._done, self._said = total, 0.0, False
+        self._started = time.monotonic()
+
+    def advance(self, amount: float) -> None:
+        self._done += amount
+        elapsed = time.monotonic() - self._started
+        if not self._said and elapsed > _ESTIMATE_AFTER_SECONDS and 0 < self._done < self._total:
+            self._said = True
+            left = elapsed * (self._total / self._done - 1)
+            times = (timedelta(seconds=round(seconds)) for seconds in (self._total, left))
+            log.info("Extracting %s of video; about %s to go.", *times)

@@ -1,0 +1,57 @@
+"""When each frame is shown, and which frames a constant rate takes."""
+
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from typing import Generic, NamedTuple, TypeVar
+
+Frame = TypeVar("Frame")
+_HALF = Fraction(1, 2)
+_JUMP_SECONDS = 10  # as in ffmpeg
+
+
+class Timed(NamedTuple, Generic[Frame]):
+    """A frame, shown from `start` until the next frame's start, or until `end` if it is last."""
+
+    frame: Frame
+    start: Fraction
+    end: Fraction
+
+
+class Clock:
+    """Turns a file's timestamps into seconds from the first frame, which never run backwards."""
+
+    def __init__(self, may_jump: bool) -> None:
+        """`may_jump`: the format lets its clock leap ahead, as in joined transport streams."""
+        self._may_jump = may_jump
+        self._origin: Fraction | None = None
+        self._start = self.end = Fraction(0)
+
+    def place(self, frame: Frame, stamp: Fraction | None, duration: Fraction) -> Timed[Frame]:
+        start = self.end
+        if stamp is not None:
+            if self._origin is None or self._is_jump(stamp - self._origin):
+                self._origin = stamp - self.end
+            start = max(self._start, stamp - self._origin)
+        self._start, self.end = start, start + duration
+        return Timed(frame, start, self.end)
+
+    def _is_jump(self, start: Fraction) -> bool:
+        # A smaller step back is one stray timestamp, not a new clock.
+        return start < self._start - _HALF or (self._may_jump and start > self.end + _JUMP_SECONDS)
+
+
+def resample(frames: Iterable[Timed[Frame]], fps: Fraction) -> Iterator[Frame]:
+    """Frames at a constant rate, by the rule of ffmpeg's `fps` filter.
+
+    Output k is the last frame that starts before (k + 1/2) / fps. There is always one output.
+    """
+    shown = None
+    emitted = 0
+    for timed in frames:
+        while shown and emitted < int(timed.start * fps + _HALF):
+            yield shown.frame
+            emitted += 1
+        shown = timed
+    while shown and emitted < max(1, int(shown.end * fps + _HALF)):
+        yield shown.frame
+        emitted += 1

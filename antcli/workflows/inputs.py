@@ -1,0 +1,41 @@
+"""What a command that predicts is given: feature files, or videos to extract as the run's were."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from antcli.core.errors import AntcliError
+from antcli.core.files import is_hidden
+from antcli.data.features import SUFFIXES
+from antcli.engine.runs import Run
+from antcli.extraction.folder import videos_under
+from antcli.workflows.extract import features_for
+
+
+def feature_files(paths: Sequence[Path], run: Run, project: Path, device: str) -> dict[str, Path]:
+    """By video name. A folder stands for its feature files, or if it has none, for its videos."""
+    files: dict[str, Path] = {}
+    for path in paths:
+        for file in _listing(path):
+            if files.setdefault(file.stem, file).resolve() != file.resolve():
+                raise AntcliError(f"{files[file.stem]} and {file} share a name; rename one.")
+    if videos := [file for file in files.values() if file.suffix.lower() not in SUFFIXES]:
+        recipe = run.record.folds[0].features.recipe
+        if recipe is None:
+            raise AntcliError(
+                f"{videos[0]} is not a feature file, and the features of run {run.name} have no "
+                "record of how they were made; pass features that were made like them."
+            )
+        made = features_for(videos, recipe, project / "features", run.folder / "features", device)
+        files |= {video.stem: file for video, file in made.items()}
+    return files
+
+
+def _listing(path: Path) -> list[Path]:
+    if not path.exists():
+        raise AntcliError(f"{path} does not exist; name a video, a feature file or a folder.")
+    if not path.is_dir():
+        return [path]
+    features = [p for p in path.glob("*") if p.suffix in SUFFIXES and not is_hidden(p)]
+    if not (found := sorted(features or videos_under(path))):
+        raise AntcliError(f"{path} holds neither feature files nor videos; name another folder.")
+    return found
