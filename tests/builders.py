@@ -40,12 +40,12 @@ def numbered_picture(number, width=128, height=96):
     return picture
 
 
-def write_video(path, numbers=range(40), fps=25):
+def write_video(path, numbers=range(40), fps=25, draw=numbered_picture):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(f"file:{path}", "w") as container:
         stream = container.add_stream("libx264", Fraction(fps), options={"crf": "10"})
         stream.cctx.width, stream.cctx.height = 128, 96
         for number in numbers:
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(numbered_picture(number))))
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(draw(number))))
         container.mux(stream.encode())
     return path

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -57,7 +58,7 @@ def test_runs_are_compared_each_with_its_baselines(run):
     [(range(8), {1, 2, "mean"}), (range(4), {1, "mean"}), ([0, 5], {"mean"})],
 )
 def test_the_truth_scores_perfectly_by_fold_or_pooled(project, videos, splits):
-    rows = antcli.evaluate(predictions=save_truth("f.npz", videos)).rows
+    rows = antcli.evaluate(predictions=save_truth("f.npz", videos), alpha=(0.2, 0.3)).rows
     assert {row["split"] for row in rows} == splits
     best = {"mean_moc": 100, "top1_moc": 100, "diversity": 0, "brier": 0}
     assert all(
@@ -66,7 +67,7 @@ def test_the_truth_scores_perfectly_by_fold_or_pooled(project, videos, splits):
 
 
 def test_names_stay_text(project, shell):
-    options = ("evaluate", "--predictions", save_truth("=[red]a_b%.npz"), "--format")
+    options = ("evaluate", "--predictions", save_truth("=[red]a_b%.npz"), "--alpha=0.3", "--format")
     assert "=[red]a_b% " in shell(*options, "table")
     assert "\n'=[red]a_b%," in shell(*options, "csv")
     assert r"& ={[}red{]}a\_b\% &" in shell(*options, "latex")
@@ -92,7 +93,7 @@ def test_names_stay_text(project, shell):
 )
 def test_bad_predictions(project, shell, file, options, expected):
     path = save_truth("f.npz", **file)
-    assert expected in shell.refuses("evaluate", "--predictions", path, *options)
+    assert expected in shell.refuses("evaluate", "--predictions", path, "--alpha=0.3", *options)
 
 
 def test_bad_options(project, shell):
@@ -107,7 +108,9 @@ def test_changed_classes_are_refused(run, shell):
     assert "mapping.txt has changed" in shell.refuses("evaluate")
 
 
-@pytest.mark.parametrize("command", ["--help", "evaluate --predictions f.npz", "evaluate"])
+@pytest.mark.parametrize(
+    "command", ["--help", "evaluate --predictions f.npz --alpha 0.3", "evaluate"]
+)
 def test_help_and_scoring_do_not_load_torch(run, command):
     antcli.sample()
     save_truth("f.npz")
@@ -115,3 +118,15 @@ def test_help_and_scoring_do_not_load_torch(run, command):
     imports = subprocess.run(arguments, capture_output=True, text=True, check=True).stderr
     assert " typer" in imports
     assert " torch" not in imports
+
+
+def test_a_file_is_never_scored_at_a_guessed_alpha(project, shell):
+    np.savez("f.npz", v0=np.zeros((1, 90), int))
+    assert "give its --alpha" in shell.refuses("evaluate", "--predictions", "f.npz")
+
+
+def test_runs_with_one_name_stay_apart(run, shell):
+    shutil.copytree(run.folder, "old/tiny")
+    rows = json.loads(shell("evaluate", "--run", "tiny", "--run", "old/tiny", "--format", "json"))
+    assert len({row["model"] for row in rows if not row["baseline"]}) == 2
+    assert "8 test videos" in shell.stderr

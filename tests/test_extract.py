@@ -10,8 +10,9 @@ import timm
 import torch
 
 import antcli
-from antcli.extraction.windows import windows
-from tests.builders import TINY, make_benchmark, write_video
+from antcli.extraction.shards import choose_shard
+from antcli.extraction.windows import padded, windows
+from tests.builders import TINY, write_video
 
 
 @pytest.fixture
@@ -29,7 +30,13 @@ def names(folder="features"):
 def test_windows():
     assert list(windows(range(7), 3, 2)) == [[0, 1, 2], [2, 3, 4], [4, 5, 6]]
     assert list(windows(range(6), 2, 3)) == [[0, 1], [3, 4]]
-    assert list(windows(range(2), 4, 4)) == [[0, 1, 1, 1]]
+    assert list(padded(range(2), 4, centred=False)) == [0, 1, 1, 1]
+    assert list(padded(range(5), 4, centred=False)) == [0, 1, 2, 3, 4]
+    assert list(windows(padded(range(3), 3, centred=True), 3, 1)) == [
+        [0, 0, 1],
+        [0, 1, 2],
+        [1, 2, 2],
+    ]
 
 
 def test_features_and_their_record(extract):
@@ -53,7 +60,7 @@ def test_a_timm_model_gets_its_own_preprocessing():
     with av.open("a.mp4") as video, torch.no_grad():
         expected = model(torch.stack([transform(f.to_image()) for f in video.decode(video=0)]))
     similarity = torch.cosine_similarity(found[:, None], expected[None], dim=-1)
-    assert similarity.diag().min() > 0.98
+    assert similarity.diag().min() > 0.9999
     assert similarity.argmax(dim=1).tolist() == list(range(10))
 
 
@@ -114,6 +121,13 @@ def test_an_unreadable_file_is_named_and_the_rest_carry_on(random_i3d, shell):
         (["a.mp4", "--preset", "timm:resnet81"], "not a timm model"),
         (["a.mp4", "--window", "8"], "9 or more"),
         (["a.mp4", "--fps", "0"], "--fps"),
+        (["a.mp4", "--fps", "fast"], "is not a rate"),
+        (["a.mp4", "--fps", "nan"], "--fps"),
+        (["a.mp4", "--streams", "depth"], "rgb or flow"),
+        (["a.mp4", "--flow", "dis"], "--streams rgb,flow"),
+        (["a.mp4", "--preset", "clip", "--streams", "flow"], "is for I3D"),
+        (["a.mp4", "--decoder", "opencv"], "pyav or decord"),
+        (["a.mp4", "--shard", "2/2"], "from 0 to N - 1"),
         (["a.mp4", "--weights", "none.pt"], "none.pt does not exist"),
         (["a.mp4", "--out", "a.mp4"], "name a folder"),
     ],
@@ -123,18 +137,22 @@ def test_bad_options(shell, arguments, expected):
     assert expected in shell.refuses("extract", *arguments)
 
 
-def test_snippets_that_cross_the_cut_are_not_observed(tmp_path, extract):
-    """Labels are per video frame here, and a row covers 16 of them."""
-    make_benchmark(tmp_path)
+@pytest.fixture
+def filmed(project, extract):
+    """A project with a label for each video frame, and rows that cover 16. Gives frame counts."""
     shutil.rmtree("features")
     frames = {path.stem: len(path.read_text().split()) for path in Path("groundTruth").iterdir()}
     for name, count in frames.items():
         write_video(Path(f"videos/{name}.mp4"), range(count))
     extract(stride=4)
+    return frames
+
+
+def test_snippets_that_cross_the_cut_are_not_observed(filmed, extract):
     antcli.train(overrides=TINY)
     before = antcli.sample(alpha=0.3).futures(0.3)["v0"]
 
-    cut = int(0.3 * frames["v0"])
+    cut = int(0.3 * filmed["v0"])
     features = np.load("features/v0.npy")
     crossing = np.arange(len(features)) * 4 + 16 > cut
     features[crossing] = np.nan
@@ -158,3 +176,51 @@ def test_real_clips(real_data, real_i3d):
         features, record = np.load(path), json.loads(path.with_suffix(".json").read_text())
         assert features.shape == (round(record["duration"] * 25) // 16, 1024)
         assert (np.linalg.norm(features, axis=1) > 1).all()
+
+
+def test_shards_share_the_videos_and_agree_on_names(extract):
+    for path in ("x/a.mp4", "y/a.mp4", "b.mp4", "c.mp4", "d.mp4"):
+        write_video(Path("videos", path), range(4))
+    assert [len(extract(shard=f"{i}/3").written) for i in (2, 0, 1)] == [1, 2, 2]
+    assert names() == ["b", "c", "d", "x_a", "y_a"]
+
+
+@pytest.mark.parametrize(
+    ("environment", "expected"),
+    [
+        ({}, (0, 1)),
+        ({"RANK": 2, "WORLD_SIZE": 4, "SLURM_PROCID": 0, "SLURM_NTASKS": 2}, (2, 4)),
+        ({"SLURM_JOB_ID": 7, "SLURM_STEP_ID": 0, "SLURM_PROCID": 1, "SLURM_NTASKS": 3}, (1, 3)),
+        ({"SLURM_JOB_ID": 7, "SLURM_PROCID": 0, "SLURM_NTASKS": 3}, (0, 1)),
+    ],
+)
+def test_the_shard_defaults_to_the_rank(monkeypatch, environment, expected):
+    monkeypatch.setattr(os, "environ", {key: str(value) for key, value in environment.items()})
+    assert choose_shard(None) == expected
+    assert choose_shard("1/2") == (1, 2)
+
+
+def test_linked_folders_are_searched_once(extract):
+    write_video(Path("elsewhere/a.mp4"))
+    Path("videos").mkdir()
+    Path("videos/link").symlink_to("../elsewhere")
+    Path("videos/loop").symlink_to(".")
+    assert list(extract().written) == [Path("videos/link/a.mp4")]
+
+
+def test_sample_extracts_raw_videos_as_the_run_was(filmed, shell):
+    run = antcli.train(overrides=TINY)
+    expected = antcli.sample(alpha=0.3).futures(0.3)["v0"]
+    assert (antcli.sample("videos/v0.mp4", alpha=0.3).futures(0.3)["v0"] == expected).all()
+    assert not (run.folder / "features").exists()  # the project's own were used
+
+    shutil.move("features", "old")
+    shutil.copytree("videos", "new")
+    assert (antcli.sample("new/v0.mp4", alpha=0.3).futures(0.3)["v0"] == expected).all()
+    assert len(antcli.sample("new", alpha=0.3).summary()) == len(filmed)
+    Path("new/bad.mp4").write_text("not a video")
+    assert "bad.mp4 is not a readable video" in shell.refuses("sample", "new")
+
+
+def test_raw_videos_need_a_run_whose_features_have_a_record(run, shell):
+    assert "no record" in shell.refuses("sample", write_video(Path("a.mp4")))

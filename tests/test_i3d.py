@@ -3,9 +3,13 @@ import numpy as np
 import pytest
 import torch
 
+import antcli
+from antcli.data.records import read_record
 from antcli.extraction.cache import tensor_hash
 from antcli.extraction.i3d import I3D
 from antcli.extraction.i3d_weights import read_weights
+from antcli.extraction.precision import fast_dtype
+from antcli.nn.workers import choose_device
 from benchmarks.plain_i3d import plain_i3d
 from tests import i3d_files
 
@@ -34,3 +38,36 @@ def test_both_layouts_give_the_same_weights(random_i3d, tmp_path):
     assert "mixed_3b.branch_1.0.batch3d.running_var" in renamed
     other = i3d_files.save(renamed, tmp_path / "model_rgb.pth")
     assert tensor_hash(read_weights(other)) == tensor_hash(read_weights(random_i3d))
+
+
+@pytest.mark.parametrize(
+    ("name", "frames", "expected", "least"),
+    [
+        ("v_CricketShot_g04_c01_rgb.gif", 79, "playing cricket", 0.95),
+        ("v_GGSY1Qvo990.mp4", 64, "clean and jerk", 0.9),
+        ("v_ZNVhz7ctTq0.mp4", 64, "walking the dog", 0.99),
+    ],
+)
+def test_kinetics_classes_are_recognised(real_data, real_i3d, name, frames, expected, least):
+    """The classifier is linear, so it can be applied to what `extract` writes."""
+    video = real_data / "videos" / name
+    result = antcli.extract(video, weights=real_i3d, fps="native", window=frames, stride=10_000)
+    features = torch.from_numpy(np.load(result.written[video])[0])
+    tensors = torch.load(real_i3d)
+    logits = tensors["logits.conv3d.weight"].flatten(1) @ features + tensors["logits.conv3d.bias"]
+    classes = (real_data / "i3d" / "kinetics400_labels.txt").read_text().splitlines()
+    assert logits.softmax(0)[classes.index(expected)] > least
+
+
+@pytest.mark.skipif(
+    fast_dtype(choose_device()) == torch.float32, reason="this machine has no half precision"
+)
+def test_half_precision_is_the_default_and_close_to_float32(real_data, real_i3d):
+    video = real_data / "videos" / "v_ZNVhz7ctTq0.mp4"
+    files = [
+        antcli.extract(video, out=p, precision=p, weights=real_i3d, stride=96).written[video]
+        for p in ("auto", "float32")
+    ]
+    assert read_record(files[0]).precision != "float32"
+    half, full = (torch.from_numpy(np.load(file)) for file in files)
+    assert torch.cosine_similarity(half, full).min() > 0.9995

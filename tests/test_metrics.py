@@ -80,7 +80,8 @@ def model_means(evaluation):
 def test_gtdas_evaluator_is_reproduced(real_data):
     folder = real_data / "moc-reference"
     futures = folder / "breakfast_split1_futures.npz"
-    found = model_means(antcli.evaluate(predictions=futures, truth=real_data / "breakfast"))
+    truth = real_data / "breakfast"
+    found = model_means(antcli.evaluate(predictions=futures, truth=truth, alpha=(0.2, 0.3)))
     expected = json.loads((folder / "breakfast_split1_scores.json").read_text())
     assert len(expected) == 24
     for row in expected:

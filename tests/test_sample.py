@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -116,3 +117,29 @@ def test_damaged_and_newer_runs_are_refused(run, shell):
     record = run.folder / "run.json"
     record.write_text(record.read_text().replace('"format_version": 1', '"format_version": 99'))
     assert "upgrade antcli" in shell.refuses("sample", "--run", "tiny")
+
+
+def test_features_fitted_per_fold_go_to_their_own_model(project, shell):
+    for split in (1, 2):
+        shutil.copytree("features", f"own/split{split}")
+    antcli.train(overrides=TINY | {"data.features": "own"}, split="all")
+    assert {row["split"] for row in antcli.sample("own/split2").summary()} == {2}
+    assert "none of their folders" in shell.refuses("sample", "features/v0.npy")
+
+
+def test_futures_of_given_videos_can_be_scored(run):
+    np.save("features/v0.npy", np.load("features/v0.npy")[:, :-8])
+    antcli.sample("features/v0.npy", alpha=0.3, out="given.npz")
+    assert antcli.evaluate(predictions="given.npz").rows
+
+
+def test_a_damaged_stored_file_is_drawn_again(run):
+    first = antcli.sample(alpha=0.3)
+    before = first.futures(0.3)["v0"]
+    first.stored[0].path.write_bytes(first.stored[0].path.read_bytes()[:100])
+    assert (antcli.sample(alpha=0.3).futures(0.3)["v0"] == before).all()
+
+
+def test_a_cut_before_the_first_row_is_reported(run, shell):
+    shell("sample", "--alpha", 0.001)
+    assert "without a look" in shell.stderr

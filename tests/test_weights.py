@@ -38,7 +38,7 @@ def server(random_i3d, monkeypatch):
         threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         download = Download(f"http://127.0.0.1:{http.server_port}/rgb.pt", blob_id)
-        monkeypatch.setattr(i3d_weights, "DOWNLOAD", download)
+        monkeypatch.setitem(i3d_weights.DOWNLOADS, "rgb", download)
         yield state
         http.shutdown()
 

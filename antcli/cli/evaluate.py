@@ -35,6 +35,7 @@ def evaluate(
     """Score futures, beside two baselines."""
     from antcli.cli.output import show
     from antcli.cli.score_tables import score_tables
+    from antcli.cli.terminal import say
 
     result = antcli.evaluate(
         run or (),
@@ -47,4 +48,7 @@ def evaluate(
         seed=seed,
         device=device,
     )
+    if form in (Format.JSON, Format.CSV):  # flat rows cannot say what was scored
+        for note in result.notes:
+            say(note)
     show(form, result.rows, score_tables(result.rows), result.notes)

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
+from os.path import expanduser
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
@@ -21,6 +22,13 @@ _TEST_LIST = re.compile(r"test\.split([1-9][0-9]*|0)\.bundle")
 class Fold:
     train: list[str]
     test: list[str]
+
+
+def features_folder(root: Path, setting: str, split: int) -> Path:
+    """`data.features` for a fold. Features fitted per fold are found under `split<k>/`."""
+    folder = root / expanduser(setting.replace("{split}", str(split)))  # noqa: PTH111
+    per_fold = folder / f"split{split}"
+    return per_fold if per_fold.is_dir() else folder
 
 
 class Benchmark:
@@ -56,12 +64,6 @@ class Benchmark:
             )
         return Fold(train, test)
 
-    def features_folder(self, setting: str, split: int) -> Path:
-        """`data.features` for a fold. Features fitted per fold are found under `split<k>/`."""
-        folder = self.root / Path(setting.replace("{split}", str(split))).expanduser()
-        per_fold = folder / f"split{split}"
-        return per_fold if per_fold.is_dir() else folder
-
     def labels(self, video: str) -> NDArray[np.int16]:
         """The class of each frame (frames,)."""
         if video not in self._labels:
@@ -70,10 +72,12 @@ class Benchmark:
 
     @cached_property
     def _positions(self) -> dict[str, int]:
-        """Classes by name, and by any letter case of a name where that is unambiguous."""
+        """Classes by name, by any letter case of a name, and by id, where that is unambiguous."""
         names = self.classes.names
         spellings = Counter(name.casefold() for name in names)
         folded = {n.casefold(): i for i, n in enumerate(names) if spellings[n.casefold()] == 1}
+        if not any(name.isdigit() for name in names):
+            folded |= {str(number): i for i, number in enumerate(self.classes.ids)}
         return folded | {name: position for position, name in enumerate(names)}
 
     def _read_labels(self, path: Path) -> NDArray[np.int16]:

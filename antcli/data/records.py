@@ -102,9 +102,9 @@ def read_record(features: Path) -> FeatureRecord | None:
         return None
     try:
         fields = json.loads(read_text(path))
-        if not isinstance(fields, dict) or not {"format_version", "backbone"} & fields.keys():
+        if not isinstance(fields, dict) or not {"format_version", "backbone"} <= fields.keys():
             return None
-        require_format(fields.get("format_version"), FORMAT_VERSION, path)
+        require_format(fields["format_version"], FORMAT_VERSION, path)
         return FeatureRecord(**fields)
     except (json.JSONDecodeError, ValidationError):
         raise AntcliError(

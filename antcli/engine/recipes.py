@@ -41,7 +41,10 @@ def load_recipe(name: str | Path, overrides: Mapping[str, object] | None = None)
     except tomllib.TOMLDecodeError as error:
         raise AntcliError(f"{path} is not valid TOML ({error}); correct that line.") from None
     _validate(fields, str(path))
-    for key, value in (overrides or {}).items():
+    overrides = dict(overrides or {})
+    if "train.updates" in overrides:  # which would otherwise yield to the recipe's epochs
+        overrides.setdefault("train.epochs", 0)
+    for key, value in overrides.items():
         if key not in _keys(Recipe):
             raise AntcliError(f"--set has the unknown key '{key}'; {_nearest_key(key)}")
         section, _, leaf = key.rpartition(".")

@@ -1,6 +1,5 @@
 """Decoding with PyAV: every frame in order, with its time, or an error that says why not."""
 
-import threading
 from collections.abc import Iterator
 from contextlib import closing
 from fractions import Fraction
@@ -11,10 +10,10 @@ from typing import Any, Self
 
 import av
 import numpy as np
-from av.video.reformatter import ColorPrimaries, ColorTrc, VideoReformatter
 
 from antcli.core.errors import AntcliError
 from antcli.core.progress import log
+from antcli.extraction.colours import Colours
 from antcli.extraction.pictures import UPRIGHT, Orientation, Stored
 from antcli.extraction.timing import Clock, Timed
 from antcli.extraction.truncation import ends_mid_structure
@@ -23,10 +22,7 @@ MAX_HOURS = 48
 MAX_SIDE = 16_384
 MAX_ASPECT = 32
 _MAX_REAL_FPS = 480  # a higher stated rate is a clock's, as in browsers' recordings
-_HDR = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
 _SLACK_SECONDS = 0.5  # by which a whole file may fall short of its stated duration
-
-_per_thread = threading.local()
 
 
 class UnreadableVideoError(AntcliError):
@@ -53,10 +49,6 @@ def orientation_of(frame: av.VideoFrame) -> Orientation:
     return Orientation(False, d < 0, a < 0) if abs(a) >= abs(b) else Orientation(True, b < 0, c < 0)
 
 
-def is_hdr(frame: av.VideoFrame) -> bool:
-    return frame.color_trc in _HDR
-
-
 class VideoReader:
     """One pass over a video. Use it in a `with` block."""
 
@@ -66,6 +58,7 @@ class VideoReader:
         self._format = container.format.name
         self._may_jump = bool(container.format.flags & av.format.Flags.ts_discont.value)
         self._clock = Clock(self._may_jump)
+        self._colours = Colours()
         try:
             self._stream = self._main_stream()
             self._unit = Fraction(1) * self._stream.time_base
@@ -115,18 +108,13 @@ class VideoReader:
 
     def pixels(self, frame: Any) -> Stored:
         """A frame as RGB. Any thread may call this."""
-        if not hasattr(_per_thread, "reformatter"):
-            _per_thread.reformatter = VideoReformatter()
-        standard = {"dst_color_trc": ColorTrc.BT709, "dst_color_primaries": ColorPrimaries.BT709}
         try:
-            rgb = _per_thread.reformatter.reformat(
-                frame, format="rgb24", threads=1, **(standard if is_hdr(frame) else {})
-            )
+            rgb = self._colours.to_rgb(frame)
         except av.FFmpegError:
             raise UnreadableVideoError(
                 self.path, "has colours that cannot be converted to RGB", "re-encode it"
             ) from None
-        return Stored(rgb.to_ndarray(), self._pixel_aspect, orientation_of(frame))
+        return Stored(rgb, self._pixel_aspect, orientation_of(frame))
 
     def _timed(self, frame: Any, stamp: int | None, duration: int | None) -> Timed[Any]:
         lasts = (duration or 0) * self._unit if self._format != "avi" else None

@@ -13,10 +13,10 @@ from typing import Any
 import av
 
 from antcli.core.extras import import_extra
+from antcli.extraction.colours import is_hdr
 from antcli.extraction.decoding import (
     UnreadableVideoError,
     VideoReader,
-    is_hdr,
     open_container,
     orientation_of,
 )

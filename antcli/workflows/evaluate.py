@@ -1,6 +1,6 @@
 """`antcli evaluate`."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -16,7 +16,7 @@ from antcli.data.benchmark import Benchmark
 from antcli.data.futures import FuturesFile
 from antcli.engine.runs import Run, open_run
 from antcli.methods.anticipation.baselines import Blind, repeat_last
-from antcli.metrics.anticipation import ALPHAS, BETAS, REACH, AnticipationScorer, frame_at
+from antcli.metrics.anticipation import BETAS, REACH, AnticipationScorer, frame_at
 from antcli.workflows.arguments import Shares, as_shares
 from antcli.workflows.stored_futures import Draw, held_out_videos, run_benchmark, stored_futures
 
@@ -83,9 +83,11 @@ def evaluate(
     opened = [open_run(Path(project), name) for name in names or [None]]  # type: ignore[list-item]
     runs = list({each.folder.resolve(): each for each in opened}.values())
     result = Evaluation([], [])
+    namesakes = Counter(each.name for each in runs)
     for each in runs:
         draw = Draw.latest(each).varied(n, steps, seed, alphas)
-        _evaluate_run(each, draw, betas, device, len(runs) > 1, result)
+        label = each.name if namesakes[each.name] == 1 else str(each.folder)
+        _evaluate_run(each, label, draw, betas, device, len(runs) > 1, result)
     return result
 
 
@@ -96,15 +98,21 @@ def _cells(alphas: Sequence[float], betas: Sequence[float]) -> dict[float, Seque
         fitting = [beta for beta in betas or BETAS if alpha + beta <= 1 + 1e-9]
         if len(fitting) < max(1, len(betas)):
             raise AntcliError(
-                f"--alpha {alpha:g} and --beta {max(betas or BETAS[:1]):g} add up to more than "
-                "the whole video; lower one of them."
+                f"α {alpha:g} and β {max(betas or BETAS[:1]):g} add up to more than the whole "
+                "video; give a lower --alpha or --beta."
             )
         cells[alpha] = fitting
     return cells
 
 
 def _evaluate_run(
-    run: Run, draw: Draw, betas: Sequence[float], device: str, compared: bool, result: Evaluation
+    run: Run,
+    label: str,
+    draw: Draw,
+    betas: Sequence[float],
+    device: str,
+    compared: bool,
+    result: Evaluation,
 ) -> None:
     cells = _cells(draw.alphas, betas)
     benchmark = run_benchmark(run)
@@ -113,14 +121,14 @@ def _evaluate_run(
     for file in stored_futures(run, held_out_videos(run, benchmark), draw, device):
         with FuturesFile(file.path, benchmark.classes) as futures:
             group = groups[file.split]
-            rows += _score(futures, run.name, benchmark, group, file.alpha, cells[file.alpha])
+            rows += _score(futures, label, benchmark, group, file.alpha, cells[file.alpha])
     for row in rows:
         if compared and row["baseline"]:  # each run has baselines of its own
-            row["model"] += f" ({run.name})"
+            row["model"] += f" ({label})"
     result.rows.extend(_with_means(rows))
     kind = "validation" if run.record.recipe.data.validation else "test"
     result.notes.append(
-        f"{run.name}: {draw.n} futures, {draw.steps} steps, seed {draw.seed}; "
+        f"{label}: {draw.n} futures, {draw.steps} steps, seed {draw.seed}; "
         f"{_describe(list(groups.values()), benchmark, f'{kind} videos')}."
     )
 
@@ -136,6 +144,10 @@ def _evaluate_file(
                     f"--alpha {other[0]:g}; leave that option out."
                 )
             alphas = as_shares(f"{path}: __alpha__", round(futures.alpha, 6))
+        if not alphas:  # at a guessed α, observed frames could be scored as predictions
+            raise AntcliError(
+                f"{path} does not record how much of each video was observed; give its --alpha."
+            )
         if unknown := sorted(set(futures.videos) - set(benchmark.videos)):
             advice = did_you_mean(unknown[0], benchmark.videos, "check --truth")
             raise AntcliError(
@@ -145,7 +157,7 @@ def _evaluate_file(
         groups = _groups(futures.videos, benchmark)
         rows = [
             row
-            for alpha, own_betas in _cells(alphas or ALPHAS, betas).items()
+            for alpha, own_betas in _cells(alphas, betas).items()
             for group in groups
             for row in _score(futures, path.stem, benchmark, group, alpha, own_betas)
         ]
@@ -209,7 +221,7 @@ def _score(
             raise AntcliError(
                 f"{file.path} has {reach} frames for {video}, whose labels have {frames} and "
                 f"need {reach + missing} at α {alpha:g}, β {max(betas):g}; store futures from "
-                "frame 0 at the labels' rate, or lower --beta."
+                "frame 0 (not from the cut) to α + β, at the labels' rate."
             )
         shortened += missing > 0
         scorers[model, False].add(futures, truth)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from antcli.core.errors import AntcliError
 from antcli.core.progress import log
+from antcli.data.benchmark import Benchmark, features_folder
 from antcli.data.features import FeatureFile
 from antcli.data.futures import FuturesFile, write_futures
 from antcli.data.videos import Video
@@ -131,11 +132,26 @@ def _given_videos(run: Run, files: Mapping[str, Path]) -> dict[int, list[Video]]
     """By fold: each video goes to a model that was not trained on it, if the run has one."""
     by_fold: dict[int, list[Video]] = {}
     seen = []
+    setting, folds = run.record.recipe.data.features, run.record.folds
+    folders = {fold.split: features_folder(run.data, setting, fold.split) for fold in folds}
+    # Features that were fitted per fold suit that fold's model alone.
+    per_fold = len(set(folders.values())) > 1 and not folds[0].features.recipe
+    benchmark = Benchmark(run.data) if (run.data / "groundTruth").is_dir() else None
     for name, file in files.items():
-        fold = min(run.record.folds, key=lambda fold: name in fold.train)
+        homes = [f for f in folds if folders[f.split].resolve() == file.parent.resolve()]
+        if per_fold and not homes:
+            raise AntcliError(
+                f"Each fold of run {run.name} has features of its own, and {file} is in none of "
+                f"their folders; put it with its kind, such as {folders[folds[0].split]}."
+            )
+        fold = min(homes if per_fold else folds, key=lambda fold: name in fold.train)
         if name in fold.train:
             seen.append(name)
-        by_fold.setdefault(fold.split, []).append(fold.features.video(name, FeatureFile.open(file)))
+        # The data's own videos take their labels' length, so that their futures can be scored.
+        labelled = homes and name in (*fold.train, *fold.held_out)
+        frames = len(benchmark.labels(name)) if benchmark and labelled else None
+        video = fold.features.video(name, FeatureFile.open(file), frames)
+        by_fold.setdefault(fold.split, []).append(video)
     if seen:
         log.warning("The model was trained on %d of these videos, such as %s.", len(seen), seen[0])
     return by_fold

@@ -1,6 +1,7 @@
 """The futures kept in a run's folder, each file named by all that decides its contents."""
 
 import hashlib
+import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,10 +11,10 @@ from pydantic import ValidationError
 
 from antcli.core.errors import AntcliError
 from antcli.core.files import read_text, write_text
-from antcli.core.progress import counted, progress, track
+from antcli.core.progress import counted, log, progress, track
 from antcli.core.settings import Settings
 from antcli.core.version import __version__
-from antcli.data.benchmark import Benchmark
+from antcli.data.benchmark import Benchmark, features_folder
 from antcli.data.futures import write_futures
 from antcli.data.videos import Video, open_videos
 from antcli.engine.runs import Run
@@ -85,7 +86,7 @@ def held_out_videos(run: Run, benchmark: Benchmark) -> dict[int, list[Video]]:
     """By fold."""
     videos = {}
     for fold in run.record.folds:
-        folder = benchmark.features_folder(run.record.recipe.data.features, fold.split)
+        folder = features_folder(benchmark.root, run.record.recipe.data.features, fold.split)
         frames = {name: len(benchmark.labels(name)) for name in fold.held_out}
         videos[fold.split] = list(open_videos(folder, frames, fold.features)[0].values())
     return videos
@@ -96,7 +97,7 @@ def stored_futures(
 ) -> list[Stored]:
     """A file for each fold in `videos` and each α. Only the missing ones are drawn."""
     files = [file for split in videos for file in _locate(run, split, videos[split], draw)]
-    if missing := [file for file in files if not file.path.exists()]:
+    if missing := [file for file in files if not zipfile.is_zipfile(file.path)]:
         _draw(run, missing, draw, device)
     return files
 
@@ -110,7 +111,7 @@ def _locate(run: Run, split: int, videos: Sequence[Video], draw: Draw) -> Iterat
     for video in videos:
         stat = video.features.path.stat()
         facts = (video.name, video.frames, video.time_base, stat.st_size, stat.st_mtime_ns)
-        key.update(repr((*facts, stat.st_ino)).encode())
+        key.update(repr((*facts, stat.st_ctime_ns)).encode())
     for alpha in draw.alphas:
         name = f"split{split}-alpha{alpha}-{key.hexdigest()[:16]}.npz"
         yield Stored(split, alpha, videos, run.folder / "futures" / name)
@@ -138,6 +139,13 @@ def _draw(run: Run, files: Sequence[Stored], draw: Draw, device_name: str) -> No
             )
             for file in files
         ]
+        for file, observed in zip(files, observations, strict=True):
+            if unseen := [each.video for each in observed if not len(each.condition)]:
+                log.warning(
+                    "At α %g no feature row ends before the cut in %d videos, such as %s; "
+                    "their futures are drawn without a look at them.",
+                    *(file.alpha, len(unseen), unseen[0]),
+                )
         with progress("Sampling", total) as advance:
             for file, observed in zip(files, observations, strict=True):
                 futures = Sampler(models[file.split], draw.steps, draw.seed).draw(

@@ -12,7 +12,7 @@ import numpy as np
 from antcli.core.errors import AntcliError
 from antcli.core.progress import log, track
 from antcli.core.version import __version__
-from antcli.data.benchmark import Benchmark
+from antcli.data.benchmark import Benchmark, features_folder
 from antcli.data.videos import Video, open_videos
 from antcli.engine.recipes import DEFAULT_RECIPE, Recipe, load_recipe
 from antcli.engine.runs import FoldRecord, Run, RunRecord, check_name, claim_folder
@@ -103,7 +103,7 @@ def _prepare_fold(
         if not training:
             raise AntcliError(f"data.validation={share:g} leaves no video to train on; lower it.")
     frames = {video: len(benchmark.labels(video)) for video in (*training, *held_out)}
-    videos, spec = open_videos(benchmark.features_folder(recipe.data.features, split), frames)
+    videos, spec = open_videos(features_folder(benchmark.root, recipe.data.features, split), frames)
     record = FoldRecord(split=split, train=tuple(training), held_out=tuple(held_out), features=spec)
     return record, videos
 

@@ -12,7 +12,7 @@ MAX_STEPS = 1000
 
 class DataSettings(Settings):
     features: str = "features"
-    stride: int = Field(default=3, ge=1)
+    stride: int = Field(default=3, ge=1, le=1_000_000)
     rows: int = Field(default=0, ge=0, le=100_000)
     standardise: bool = False
     validation: float = Field(default=0.0, ge=0, lt=1)
@@ -23,7 +23,7 @@ class ModelSettings(Settings):
     blocks: int = Field(default=15, ge=1, le=128)
     width: int = Field(default=64, ge=16, le=2048, multiple_of=16)
     dropout: float = Field(default=0.4, ge=0, lt=1)
-    initial_gain: float = 1e-4
+    initial_gain: float = Field(default=1e-4, ge=-100, le=100)
     observed_flag: bool = False
     self_conditioning: bool = True
 
