@@ -25,7 +25,8 @@ def _looped(clip, path, times):
 def run(folder):
     weights = weights_file(folder)
     clip = film(folder / "clip.mp4", 640, 360, _CLIP_SECONDS, 1_000_000)
-    command("antcli", "extract", clip, "--weights", weights, cwd=folder)
+    # Small pictures save time, and leave less fixed memory for a leak to hide behind.
+    command("antcli", "extract", clip, "--weights", weights, "--size", 64, cwd=folder)
     for minutes in (3, 30):
         video = _looped(clip, folder / f"{minutes}.mp4", minutes * 60 // _CLIP_SECONDS)
         cost = command("antcli", "extract", video, cwd=folder)
