@@ -9,6 +9,7 @@ from antcli.core.version import __version__
 __all__ = [
     "AntcliError",
     "__version__",
+    "check",
     "demo",
     "evaluate",
     "extract",
@@ -18,6 +19,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from antcli.workflows.check import check
     from antcli.workflows.demo import demo
     from antcli.workflows.evaluate import evaluate
     from antcli.workflows.extract import extract

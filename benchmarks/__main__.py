@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-PARTS = ("extraction", "extraction_memory")
+PARTS = ("start_up", "sampling", "training", "scoring", "extraction", "extraction_memory")
 
 
 def main(parts):

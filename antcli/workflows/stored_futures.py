@@ -4,7 +4,7 @@ import hashlib
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -147,9 +147,9 @@ def _draw(run: Run, files: Sequence[Stored], draw: Draw, device_name: str) -> No
                     *(file.alpha, len(unseen), unseen[0]),
                 )
         with progress("Sampling", total) as advance:
+            # Each is made when its fold's turn comes, and serves all of that fold's files.
+            sampler = lru_cache(1)(lambda split: Sampler(models[split], draw.steps, draw.seed))
             for file, observed in zip(files, observations, strict=True):
-                futures = Sampler(models[file.split], draw.steps, draw.seed).draw(
-                    observed, draw.n, pool
-                )
+                futures = sampler(file.split).draw(observed, draw.n, pool)
                 named = zip((video.name for video in file.videos), futures, strict=True)
                 write_futures(file.path, counted(named, advance), file.alpha, run.record.classes)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -12,9 +13,11 @@ from torch.nn import functional as F
 
 from antcli.data.videos import Video
 from antcli.methods.anticipation.grid import Grid, Past
+from antcli.methods.anticipation.manta import Denoiser
 from antcli.methods.anticipation.model import AnticipationModel
 from antcli.methods.anticipation.seeding import video_random
 from antcli.methods.anticipation.shares import split_by_length
+from antcli.nn.cuda_graphs import Graphed, bucket
 from antcli.nn.diffusion import ddim_sample, ddim_times
 from antcli.nn.workers import Workers
 
@@ -41,8 +44,14 @@ class Sampler:
     def __init__(self, model: AnticipationModel, steps: int, seed: int) -> None:
         self._model, self._seed = model, seed
         self._times = ddim_times(steps, model.recipe.sample.spacing)
-        times = torch.tensor(self._times, device=model.device)
-        self._denoisers = [model.generator.at_time(time) for time in times.split(1)]
+        times = torch.tensor(self._times, device=model.device).split(1)
+        self._graphed = model.device.type == "cuda"
+        self._denoisers: list[Denoiser]
+        if self._graphed:  # with the time as an input, one graph serves every step
+            graph = Graphed(lambda time, *inputs: model.generator.at_time(time)(*inputs))
+            self._denoisers = [partial(graph, time) for time in times]
+        else:
+            self._denoisers = [model.generator.at_time(time) for time in times]
 
     def draw(
         self, observations: Sequence[Observation], count: int, pool: Workers
@@ -61,7 +70,9 @@ class Sampler:
         randoms = (video_random(self._seed, observation.video, future) for future in futures)
         noise = np.stack([r.standard_normal((rows, model.classes), np.float32) for r in randoms])
         noise *= model.recipe.sample.temperature
-        condition = F.pad(observation.condition, (0, 0, 0, rows - len(observation.condition)))
+        padded = bucket(rows) if self._graphed else rows
+        start = F.pad(torch.from_numpy(noise).to(model.device), (0, 0, 0, padded - rows))
+        condition = F.pad(observation.condition, (0, 0, 0, padded - len(observation.condition)))
         lengths = torch.full((len(futures),), rows, device=model.device)
 
         def denoise(step: int, noisy: Tensor, previous: Tensor) -> Tensor:
@@ -69,5 +80,5 @@ class Sampler:
                 previous = torch.zeros_like(previous)
             return self._denoisers[step](noisy, previous, condition[None], lengths)
 
-        clean = ddim_sample(denoise, torch.from_numpy(noise).to(model.device), self._times)
+        clean = ddim_sample(denoise, start, self._times)[:, :rows]
         return np.asarray(clean.cpu().numpy().argmax(axis=-1), np.int16)

@@ -88,11 +88,12 @@ class AnticipationTask:
         for first in range(0, len(examples), recipe.train.batch_size):
             batch = examples[first : first + recipe.train.batch_size]
             self_condition = recipe.model.self_conditioning and random.random() < 0.5
-            shares = split_by_length([example.grid.rows for example in batch], self.model.device)
-            batches.append(
-                [partial(self.loss, [batch[i] for i in share], self_condition) for share in shares]
-            )
+            batches.append(self.shares(batch, self_condition))
         return batches
+
+    def shares(self, batch: Sequence[Example], self_condition: bool) -> list[LossShare]:
+        shares = split_by_length([example.grid.rows for example in batch], self.model.device)
+        return [partial(self.loss, [batch[i] for i in share], self_condition) for share in shares]
 
     def loss(
         self, examples: Sequence[Example], self_condition: bool, generator: torch.Generator

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 
-def _in_scan_order(rows: Tensor, lengths: Tensor) -> Tensor:
+def in_scan_order(rows: Tensor, lengths: Tensor) -> Tensor:
     """(D, B, L, E) with padding zeroed, and direction 1 reversed within each length.
 
     Applying it twice restores the order.
@@ -28,11 +28,11 @@ def convolve(x: Tensor, lengths: Tensor, weight: Tensor, bias: Tensor) -> Tensor
     x (B, L, E), weight (D, K, E), bias (D, E) -> (D, B, L, E).
     """
     directions, taps, _ = weight.shape
-    padded = F.pad(_in_scan_order(x.expand(directions, -1, -1, -1), lengths), (0, 0, taps - 1, 0))
+    padded = F.pad(in_scan_order(x.expand(directions, -1, -1, -1), lengths), (0, 0, taps - 1, 0))
     total = bias[:, None, None]
     for tap in range(taps):
         total = total + weight[:, None, None, tap] * padded[:, :, tap : tap + x.shape[1]]
-    return _in_scan_order(F.silu(total), lengths)
+    return in_scan_order(F.silu(total), lengths)
 
 
 def scan(
@@ -50,8 +50,8 @@ def scan(
     v (D, B, L, E), selection (D, B, L, R + 2N) holding (δ, B, C), gate (B, L, E) -> (B, L, E).
     """
     rank, states = step_weight.shape[1], rates.shape[1]
-    v = _in_scan_order(v, lengths)
-    low_rank, entries, exits = _in_scan_order(selection, lengths).split([rank, states, states], -1)
+    v = in_scan_order(v, lengths)
+    low_rank, entries, exits = in_scan_order(selection, lengths).split([rank, states, states], -1)
     steps = F.softplus(low_rank @ step_weight[:, None] + step_bias[:, None, None])
     state = v.new_zeros(*v.shape[:2], states, v.shape[3])
     outputs = []
@@ -61,5 +61,9 @@ def scan(
         decay = torch.exp(step[:, :, None] * rates[:, None])
         state = decay * state + entry[..., None] * drive[:, :, None]
         outputs.append((exit_[..., None] * state).sum(2))
-    y = _in_scan_order(torch.stack(outputs, 2) + skip[:, None, None] * v, lengths).sum(0)
-    return y * F.silu(_in_scan_order(gate[None], lengths)[0])
+    return gated_sum(torch.stack(outputs, 2) + skip[:, None, None] * v, gate, lengths)
+
+
+def gated_sum(y: Tensor, gate: Tensor, lengths: Tensor) -> Tensor:
+    """y (D, B, L, E) in scan order, gate (B, L, E) -> (B, L, E)."""
+    return in_scan_order(y, lengths).sum(0) * F.silu(in_scan_order(gate[None], lengths)[0])

@@ -1,0 +1,101 @@
+"""The CUDA back end: the Triton kernels behind autograd, with the signatures of `reference.py`."""
+
+from typing import Any, cast
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+from torch.nn import functional as F
+
+from antcli.nn.scan import triton_kernels
+
+# Rows and channels that a program takes at once. A scan's tile has the states as a third axis.
+CONVOLVE_TILE = {"chunk": 64, "tile": 32}
+SCAN_TILE = {"chunk": 16, "tile": 8}
+
+
+def _launch(kernel: Any, grid: tuple[int, ...], tensors: list[Tensor], **sizes: int) -> None:
+    """The first of `tensors` is (..., L, E)."""
+    with torch.cuda.device_of(tensors[0]):
+        kernel[grid](*(t.contiguous() for t in tensors), *tensors[0].shape[-2:], **sizes)
+
+
+def _convolve_plan(x: Tensor, weight: Tensor) -> tuple[tuple[int, int, int], dict[str, int]]:
+    sequences, rows, channels = x.shape
+    grid = sequences, -(-rows // CONVOLVE_TILE["chunk"]), channels // CONVOLVE_TILE["tile"]
+    return grid, CONVOLVE_TILE | {"directions": len(weight), "taps": weight.shape[1]}
+
+
+def _scan_plan(v: Tensor, rates: Tensor) -> tuple[tuple[int, int, int], dict[str, int]]:
+    directions, sequences, _, channels = v.shape
+    grid = sequences, directions, channels // SCAN_TILE["tile"]
+    return grid, SCAN_TILE | {"states": rates.shape[1]}
+
+
+class _Convolve(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, *inputs: Tensor) -> Tensor:
+        x, _, weight, _ = inputs
+        grid, sizes = _convolve_plan(x, weight)
+        out = x.new_zeros(len(weight), *x.shape)
+        _launch(triton_kernels.convolve_forward, grid, [*inputs, out], **sizes)
+        context.save_for_backward(*inputs)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, grad_out: Tensor) -> tuple[Tensor | None, ...]:
+        x, _, weight, _ = inputs = context.saved_tensors
+        grid, sizes = _convolve_plan(x, weight)
+        grad_x = x.new_zeros(x.shape)
+        parts = x.new_empty(*grid[:2], len(weight), weight.shape[1] + 1, x.shape[2])
+        _launch(triton_kernels.convolve_backward, grid, [*inputs, grad_out, grad_x, parts], **sizes)
+        sums = parts.sum((0, 1))
+        return grad_x, None, sums[:, :-1], sums[:, -1]
+
+
+class _Scan(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, training: bool, *inputs: Tensor) -> Tensor:
+        v, rates = inputs[0], inputs[-1]
+        grid, sizes = _scan_plan(v, rates)
+        chunks = -(-v.shape[2] // sizes["chunk"]) if training else 1
+        out, checkpoints = v.new_zeros(v.shape), v.new_empty(*v.shape[:2], chunks, *rates.shape[1:])
+        tensors = [*inputs, out, checkpoints]
+        _launch(triton_kernels.scan_forward, grid, tensors, training=training, **sizes)
+        context.save_for_backward(*inputs, checkpoints)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, grad_out: Tensor) -> tuple[Tensor | None, ...]:
+        v, _, entries_exits, _, rates, _ = saved = context.saved_tensors
+        grid, sizes = _scan_plan(v, rates)
+        grad_v, grad_steps = v.new_zeros(2, *v.shape)
+        entry_exit_parts = v.new_zeros(*v.shape[:2], grid[2], *entries_exits.shape[2:])
+        rate_parts = v.new_empty(*v.shape[:2], *rates.shape[1:])
+        tensors = [*saved, grad_out, grad_v, grad_steps, entry_exit_parts, rate_parts]
+        _launch(triton_kernels.scan_backward, grid, tensors, **sizes)
+        return None, grad_v, grad_steps, entry_exit_parts.sum(2), None, rate_parts.sum(1)
+
+
+def convolve(x: Tensor, lengths: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    return cast(Tensor, _Convolve.apply(x, lengths, weight, bias))
+
+
+def scan(
+    v: Tensor,
+    selection: Tensor,
+    gate: Tensor,
+    lengths: Tensor,
+    step_weight: Tensor,
+    step_bias: Tensor,
+    rates: Tensor,
+    skip: Tensor,
+) -> Tensor:
+    rank = step_weight.shape[1]
+    raw = torch.baddbmm(step_bias[:, None], selection[..., :rank].flatten(1, 2), step_weight)
+    inputs = v, F.softplus(raw).view_as(v), selection[..., rank:].contiguous(), lengths, rates
+    y = torch.addcmul(_Scan.apply(torch.is_grad_enabled(), *inputs), v, skip[:, None, None])
+    real = torch.arange(gate.shape[1], device=gate.device) < lengths[:, None]
+    return y.sum(0) * F.silu(torch.where(real[..., None], gate, 0))
