@@ -93,7 +93,10 @@ PLAYABLE = {
     "windows.wmv": encoded("-c:v wmv2 -q:v 2", decord=False),
     "palette.gif": encoded("-vf split[a][b];[a]palettegen[p];[b][p]paletteuse", decord=False),
     "screen.mkv": encoded("-c:v libx264rgb -preset ultrafast -qp 0"),
+    "theora.ogv": encoded("-c:v libtheora -q:v 9", decord=False),
     "h264.avi": copied(),
+    "piped.avi": encoded("-c:v mjpeg -q:v 3 -pix_fmt yuvj420p -seekable 0", decord=False),
+    "wall_clock.mkv": copied("-output_ts_offset 1700000000", decord=False),
     "cctv.h264": copied(decord=False),
     "fragmented.mp4": copied("-movflags frag_keyframe+empty_moov"),
     "long_sound.mkv": copied(SOUND),
@@ -111,6 +114,7 @@ PLAYABLE = {
 CUT_OFF = (
     *("plain.mp4", "fragmented.mp4", "long_sound.mkv", "long_sound.flv", "no_duration.webm"),
     *("vp9.webm", "mpeg4_15fps.avi", "full_range.avi", "offset_start.ts", "windows.wmv"),
+    *("theora.ogv", "palette.gif"),
 )
 UNREADABLE = {
     "no_index.mp4": "is not a readable video",

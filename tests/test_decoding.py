@@ -73,6 +73,14 @@ def test_a_file_that_lacks_only_its_last_frames_is_noticed(files, tmp_path, name
         list(video.frames())
 
 
+@pytest.mark.parametrize("name", ["vp9.webm", "no_duration.webm", "screen.mkv", "offset_start.ts"])
+def test_an_interrupted_download_of_full_size_is_noticed(files, tmp_path, reader, name):
+    content = (files / name).read_bytes()
+    (tmp_path / name).write_bytes(content[: len(content) // 2].ljust(len(content), b"\0"))
+    with pytest.raises(UnreadableVideoError), reader(tmp_path / name) as video:
+        list(video.frames())
+
+
 def test_bad_files_are_named_and_the_rest_carry_on(files, random_i3d, shell, tmp_path):
     names = [*UNREADABLE, "cut_plain.mp4", "three_frames.mp4"]
     shell("extract", *(files / n for n in names), "--weights", random_i3d, "--size", 32, code=1)

@@ -100,6 +100,26 @@ def test_videos_with_one_name_keep_their_own_features(extract):
     assert first.items() <= extract().skipped.items()
 
 
+def test_features_follow_videos_that_are_moved_or_converted(extract):
+    for length, path in enumerate(["x/a.mp4", "y/a.mp4", "b.avi"], 1):
+        write_video(Path("videos", path), range(16 * length))
+    extract()
+    Path("videos").rename("done")
+    assert len(extract("done").skipped) == 3
+    Path("done/b.avi").unlink()
+    assert Path("features/b.npy") in extract(write_video(Path("done/b.mp4"))).written.values()
+    write_video(Path("videos/x/a.mp4"), range(80))  # another video, in a moved one's old place
+    extract()
+    assert len(extract("done").skipped) == 3
+    assert len(names()) == 4
+
+
+def test_the_users_own_json_is_never_replaced(shell):
+    write_video(Path("a.mp4"))
+    Path("a.json").write_text("{}")
+    assert "a.json is not antcli's" in shell.refuses("extract", "a.mp4", "--out", ".", "--force")
+
+
 def test_downloaded_features_are_never_replaced_unasked(project, shell):
     write_video(Path("v0.mp4"))
     assert "no valid record" in shell.refuses("extract", "v0.mp4")

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from antcli.core.errors import AntcliError
-from antcli.core.files import atomic_path, write_text
+from antcli.core.files import atomic_path
 from antcli.data.arrays import reading_arrays
-from antcli.data.records import FeatureRecord, read_record, record_path
+from antcli.data.records import FeatureRecord, read_record, write_record
 
 SUFFIXES = (".npy", ".npz")
 _FIX = "extract or download it again"
@@ -112,5 +112,5 @@ def write_features(
             np.lib.format.write_array_header_1_0(file, header(rows, channels))
         record = describe(rows, channels)
         path.unlink(missing_ok=True)
-        write_text(record_path(path), record.model_dump_json(indent=2) + "\n")
+        write_record(path, record)
     return record

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import Field, ValidationError
 
 from antcli.core.errors import AntcliError, require_format
-from antcli.core.files import read_text
+from antcli.core.files import read_text, write_text
 from antcli.core.settings import Settings
 from antcli.core.timebase import TimeBase
 
@@ -93,6 +93,10 @@ class FeatureRecord(FeatureRecipe):
 
 def record_path(features: Path) -> Path:
     return features.with_suffix(".json")
+
+
+def write_record(features: Path, record: FeatureRecord) -> None:
+    write_text(record_path(features), record.model_dump_json(indent=2) + "\n")
 
 
 def read_record(features: Path) -> FeatureRecord | None:

@@ -16,7 +16,7 @@ from antcli.core.progress import log
 from antcli.extraction.colours import Colours
 from antcli.extraction.pictures import UPRIGHT, Orientation, Stored
 from antcli.extraction.timing import Clock, Timed
-from antcli.extraction.truncation import ends_mid_structure
+from antcli.extraction.truncation import ends_in_zeros, ends_mid_structure
 
 MAX_HOURS = 48
 MAX_SIDE = 16_384
@@ -33,6 +33,8 @@ class UnreadableVideoError(AntcliError):
 def open_container(path: Path) -> av.container.InputContainer:
     if not path.is_file():
         raise UnreadableVideoError(path, "is not a file")
+    if (name := str(path.absolute())) != name.encode(errors="replace").decode():
+        raise UnreadableVideoError(path, "has a path that is not UTF-8", "rename it")
     try:
         # The whitelist keeps a playlist in disguise from reaching the network.
         return av.open(f"file:{path.absolute()}", container_options={"protocol_whitelist": "file"})
@@ -64,9 +66,7 @@ class VideoReader:
             self._unit = Fraction(1) * self._stream.time_base
             self.fps = self._frame_rate()
             self._pixel_aspect = Fraction(1) * (self._stream.sample_aspect_ratio or 1)
-            self.stated_seconds = (container.duration or 0) / av.time_base
-            if self._format == "avi":  # FFmpeg scales the duration of a cut-off AVI to fit
-                self.stated_seconds = float(self._stream.frames * self._unit)
+            self.stated_seconds = self._stated_seconds()
             self._check_limits()
         except UnreadableVideoError:
             container.close()
@@ -101,6 +101,8 @@ class VideoReader:
             raise self._damaged("cut off")
         if not self.seconds:
             raise UnreadableVideoError(self.path, "has no frames")
+        if jumps := self._clock.jumps:
+            log.warning("%s has %d breaks in its clock, which are closed up.", self.path, jumps)
         if concealed:
             log.warning(
                 "%s has %d damaged frames, which the decoder patched.", self.path, concealed
@@ -125,7 +127,7 @@ class VideoReader:
 
     def _packets(self) -> Iterator["av.Packet[Any]"]:
         """The video's packets, then an error if the file has ended too early."""
-        reached, last_is_corrupt = 0.0, False
+        reached, last_is_corrupt, other_frames = 0.0, False, 0
         # Sound may outlast the pictures, so every stream counts towards the stated duration.
         for packet in self._container.demux():
             stamp = packet.dts if packet.pts is None else packet.pts
@@ -134,11 +136,20 @@ class VideoReader:
             if packet.stream is self._stream:
                 last_is_corrupt = packet.is_corrupt if packet.size else last_is_corrupt
                 yield packet
+            if packet.size and isinstance(packet.stream, av.VideoStream):
+                other_frames = 0 if packet.stream is self._stream else other_frames + 1
+        if self._may_jump and other_frames > self.fps:
+            raise UnreadableVideoError(
+                self.path, "goes on in another video stream", "extract its parts one by one"
+            )
         expected = 0 if self._may_jump else self.stated_seconds - _SLACK_SECONDS - 1 / self.fps
+        is_short = 0 < reached < expected
+        if "matroska" in self._format:  # whose stated duration may be anything, or missing
+            is_short = (is_short or not self.stated_seconds) and ends_in_zeros(self.path)
         size = self.path.stat().st_size
         if (
             last_is_corrupt
-            or (0 < reached < expected and "matroska" not in self._format)
+            or is_short
             or any(entry.pos + entry.size > size for entry in self._stream.index_entries[-1:])
             or ends_mid_structure(self.path, self._format)
         ):
@@ -165,6 +176,16 @@ class VideoReader:
         if not known:
             raise UnreadableVideoError(self.path, "has an unknown codec", "re-encode it")
         return max(known, key=lambda stream: stream.cctx.width * stream.cctx.height)
+
+    def _stated_seconds(self) -> float:
+        """0 if the file does not say."""
+        if self._format == "avi":  # FFmpeg scales the duration of a cut-off AVI to fit
+            is_placeholder = self._stream.frames >= 1 << 30  # left by a writer that cannot seek
+            return 0 if is_placeholder else float(self._stream.frames * self._unit)
+        duration, start = self._container.duration or 0, self._container.start_time or 0
+        if "matroska" in self._format and duration > start:  # it states when it ends
+            duration -= start
+        return duration / av.time_base
 
     def _frame_rate(self) -> Fraction:
         stated = Fraction(1) * (self._stream.guessed_rate or 0)

@@ -1,6 +1,6 @@
 """Decoding with decord, for the files that it reads correctly.
 
-Only the pixels are decord's. Times and checks are PyAV's, from a pass that decodes one frame.
+Only the pixels are decord's. Times and checks are PyAV's, from a pass that decodes key frames only.
 """
 
 from collections.abc import Iterator
@@ -15,6 +15,7 @@ import av
 from antcli.core.extras import import_extra
 from antcli.extraction.colours import is_hdr
 from antcli.extraction.decoding import (
+    MAX_HOURS,
     UnreadableVideoError,
     VideoReader,
     open_container,
@@ -61,12 +62,20 @@ class DecordReader(VideoReader):
             raise self._refusal(f"its codec is {codec}")
         if not self.stated_seconds:
             raise self._refusal("it states no duration")
+        if (self._container.duration or 0) > MAX_HOURS * 3600 * av.time_base:
+            raise self._refusal("its clock starts late")
         if self._pixel_aspect != 1:
             raise self._refusal("its pixels are not square")
         if len(self._container.streams.video) > 1:
             raise self._refusal("it has several video streams")
         with closing(open_container(self.path)) as again:
-            first = next(again.decode(video=0))
+            again.streams.video[0].cctx.skip_frame = "NONKEY"
+            key_frames = again.decode(video=0)
+            first = next(key_frames, None)
+            if first is None:
+                raise self._refusal("it shows no key frame")
+            if any((f.width, f.height) != (first.width, first.height) for f in key_frames):
+                raise self._refusal("its pictures change size")
         orientation = orientation_of(first)
         if sum(orientation) % 2 or (orientation != UPRIGHT and "mov" not in self._format):
             raise self._refusal("it is stored mirrored or turned")

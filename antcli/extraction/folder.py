@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +11,14 @@ from pathlib import Path
 from antcli.core.errors import AntcliError
 from antcli.core.files import is_hidden
 from antcli.data.features import SUFFIXES, FeatureFile
-from antcli.data.records import FeatureRecipe, FeatureRecord, Source, read_record
+from antcli.data.records import (
+    FeatureRecipe,
+    FeatureRecord,
+    Source,
+    read_record,
+    record_path,
+    write_record,
+)
 
 _VIDEO_SUFFIX = re.compile(
     r"\.(3g[p2]|asf|avi|divx|dv|f4v|flv|gif|h26[45]|hevc|m2ts?|m[24]v|mjpe?g|mkv|mod|mov|mp4|"
@@ -62,6 +69,13 @@ def _is_unchanged(video: Path, source: Source) -> bool:
     return stat.st_mtime_ns == source.modified_ns or _sha256(video) == source.sha256
 
 
+def _record(features: Path) -> FeatureRecord | None:
+    try:
+        return read_record(features)
+    except AntcliError:
+        return None
+
+
 @dataclass(frozen=True)
 class Job:
     video: Path
@@ -78,11 +92,7 @@ class FeatureFolder:
         for file in sorted(path.glob("*")):
             if file.suffix not in SUFFIXES or is_hidden(file):
                 continue
-            try:
-                record = read_record(file)
-            except AntcliError:
-                record = None
-            if record:
+            if record := _record(file):
                 self._records[file.stem] = record
             else:
                 self.foreign.append(file)
@@ -110,12 +120,16 @@ class FeatureFolder:
         # Letter case is ignored, as some file systems do.
         stems = Counter(video.stem.casefold() for video in videos)
         taken = {name.casefold() for name in self._records}
+        unclaimed = defaultdict(list)  # by the stem of their video
+        for name in sorted(self._records.keys() - set(names.values())):
+            unclaimed[Path(self._records[name].source.path).stem].append(name)
+        for is_same_video in (self._was_moved, self._was_converted):
+            for video in (video for video in videos if names[video] is None):
+                earlier = unclaimed[video.stem]
+                if same := [n for n in earlier if is_same_video(video, self._records[n].source)]:
+                    names[video] = earlier.pop(earlier.index(same[0]))
         for video in (video for video in videos if names[video] is None):
             alone = stems[video.stem.casefold()] == 1
-            record = self._records.get(video.stem)
-            if alone and record and _is_unchanged(video, record.source):  # it has been moved
-                names[video] = video.stem
-                continue
             free = (name for name in _names(video, alone) if name.casefold() not in taken)
             names[video] = name = next(free)
             taken.add(name.casefold())
@@ -130,6 +144,29 @@ class FeatureFolder:
         except AntcliError:
             return False
         return True
+
+    def follow(self, job: Job) -> None:
+        """Record where a finished video is now, so that another may take its old place."""
+        record, path = self._records[job.target.stem], self._relative(job.video)
+        if record.source.path != path:
+            source = record.source.model_copy(update={"path": path})
+            write_record(job.target, record.model_copy(update={"source": source}))
+
+    def require_no_sidecar(self, job: Job) -> None:
+        """A record would replace a JSON file of that name, which may be the user's."""
+        if record_path(job.target).exists() and not (job.target.exists() or _record(job.target)):
+            raise AntcliError(
+                f"{record_path(job.target)} is not antcli's, and would be replaced; "
+                "use another --out."
+            )
+
+    def _was_moved(self, video: Path, source: Source) -> bool:
+        return _is_unchanged(video, source) and not _is_unchanged(self.path / source.path, source)
+
+    def _was_converted(self, video: Path, source: Source) -> bool:
+        """To another format, in the same folder."""
+        in_place = Path(self._relative(video)).parent == Path(source.path).parent
+        return in_place and not (self.path / source.path).exists()
 
     def _relative(self, video: Path) -> str:
         absolute = video.parent.resolve() / video.name

@@ -25,11 +25,13 @@ class Clock:
         self._may_jump = may_jump
         self._origin: Fraction | None = None
         self._start = self.end = Fraction(0)
+        self.jumps = 0
 
     def place(self, frame: Frame, stamp: Fraction | None, duration: Fraction) -> Timed[Frame]:
         start = self.end
         if stamp is not None:
             if self._origin is None or self._is_jump(stamp - self._origin):
+                self.jumps += self._origin is not None
                 self._origin = stamp - self.end
             start = max(self._start, stamp - self._origin)
         self._start, self.end = start, start + duration

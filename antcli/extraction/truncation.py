@@ -3,14 +3,34 @@
 from pathlib import Path
 from typing import BinaryIO
 
-_TRANSPORT_PACKET_SIZES = (188, 192, 204)
+_TAIL_BYTES = 1 << 16  # more than the longest Ogg page
+# Bytes from one packet's start to the next, and from the last one's start to the end.
+_TRANSPORT_PACKETS = ((188, 188), (192, 188), (204, 204))
+_OGG_LAST_PAGE = 4
+
+
+def _tail(path: Path) -> bytes:
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
+        return file.read()
+
+
+def ends_in_zeros(path: Path) -> bool:
+    """As a download does that was given its full size, and then interrupted."""
+    return not any(_tail(path)[-256:])
 
 
 def ends_mid_structure(path: Path, format_name: str) -> bool:
     """For the formats that may state no duration, so that only their last bytes can tell."""
-    size = path.stat().st_size
+    size, tail = path.stat().st_size, _tail(path)
     if format_name == "mpegts":
-        return all(size % packet for packet in _TRANSPORT_PACKET_SIZES)
+        return all(tail[-last::-step][:2] != b"GG" for step, last in _TRANSPORT_PACKETS)
+    if format_name == "gif":
+        return b"\0;" not in tail[-64:]
+    if format_name == "ogg":
+        page = tail.rpartition(b"OggS")[2].ljust(23, b"\0")
+        lengths = page[23 : 23 + page[22]]
+        return not page[1] & _OGG_LAST_PAGE or len(page) < 23 + page[22] + sum(lengths)
     if "matroska" in format_name:
         with path.open("rb") as file:
             return _last_element_end(file, size) > size

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from antcli.core.errors import AntcliError
@@ -74,8 +74,9 @@ def extract(
     request = request.varied(fps, streams, flow, window=window, stride=stride, size=size)
     if means.weights and request.backbone != "i3d":
         raise AntcliError(f"--weights is for I3D, not {request.backbone}; leave it out.")
-    if kept and not force:
-        request = request.like(kept)
+    if kept:
+        alike = request.like(kept)
+        request = replace(alike, size=request.size) if force else alike
     # Names are given before the split, so that all shards agree on them.
     jobs = folder.jobs(found)[index::shards]
     if shards > 1:
@@ -103,6 +104,11 @@ def _run(jobs: Sequence[Job], folder: FeatureFolder, request: Request, means: _M
     if not means.force:
         _require_folder_recipe(folder, request)
         result.skipped = {job.video: job.target for job in jobs if folder.is_done(job)}
+    for job in jobs:
+        if job.video in result.skipped:
+            folder.follow(job)
+        else:
+            folder.require_no_sidecar(job)
     jobs = [job for job in jobs if job.video not in result.skipped]
     if not (jobs or means.weights):
         return result
