@@ -9,7 +9,7 @@ from antcli.nn.diffusion import time_embedding
 def _one_way(mamba, direction, x):
     """x (B, L, E) -> (B, L, E)."""
     own = mamba.scan_weights()._make(weight[direction] for weight in mamba.scan_weights())
-    (taps, channels), states = own.conv_weight.shape, len(own.rates)
+    (taps, channels), states = own.conv_weight.shape, own.rates.shape[1]
     padded = F.pad(x.transpose(1, 2), (taps - 1, 0))
     v = F.conv1d(padded, own.conv_weight.T[:, None], own.conv_bias, groups=channels)
     v = F.silu(v).transpose(1, 2).contiguous()

@@ -39,6 +39,11 @@ def real_i3d(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def mamba_ssm_source():
+    return _path_from("ANTCLI_TEST_MAMBA_SSM")
+
+
+@pytest.fixture(scope="session")
 def random_i3d(tmp_path_factory):
     return i3d_files.save(i3d_files.random_tensors(), tmp_path_factory.mktemp("i3d") / "random.pt")
 

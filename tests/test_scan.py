@@ -13,6 +13,9 @@ def make_inputs(lengths, directions=2, width=64, padding=0, seed=0):
     torch.manual_seed(seed)
     weights = [w.detach() for w in Mamba(width, directions).scan_weights()]
     weights = [w * (0.5 + torch.rand_like(w)) for w in weights]
+    weights[3] = torch.randn_like(weights[3]) / 4  # the selection's bias
+    if seed % 2:  # an A for each sequence
+        weights[6] = weights[6] * (0.5 + torch.rand(1, len(lengths), 1, 1))
     return [*torch.randn(2, len(lengths), max(lengths) + padding, 2 * width), *weights]
 
 
@@ -51,7 +54,7 @@ def test_kernels_match_the_reference_at_any_size(lengths, width, seed):
 def test_kernels_match_the_reference_at_extreme_step_sizes(step_bias):
     inputs = make_inputs([40])
     inputs[1] *= 50  # saturated gates
-    inputs[6][:, ::2] = step_bias
+    inputs[7][:, ::2] = step_bias
     assert_matches_reference(inputs, [40])
 
 

@@ -30,6 +30,9 @@ class Mamba(nn.Module):
         self.conv_weight = _uniform(TAPS**-0.5, directions, TAPS, channels)
         self.conv_bias = _uniform(TAPS**-0.5, directions, channels)
         self.selection = _uniform(channels**-0.5, directions, channels, rank + 2 * STATES)
+        self.selection_bias = nn.Buffer(
+            torch.zeros(directions, rank + 2 * STATES), persistent=False
+        )
         self.step_weight = _uniform(rank**-0.5, directions, rank, channels)
         steps = torch.empty(directions, channels).uniform_(math.log(0.001), math.log(0.1)).exp()
         self.step_bias = nn.Parameter(steps.expm1().log())  # the inverse of softplus
@@ -38,11 +41,12 @@ class Mamba(nn.Module):
         self.skip = nn.Parameter(torch.ones(directions, channels))
 
     def scan_weights(self) -> ScanWeights:
-        rates: Tensor = -self.log_rates.exp()
+        rates: Tensor = -self.log_rates.exp()[:, None]
         return ScanWeights(
             self.conv_weight,
             self.conv_bias,
             self.selection,
+            self.selection_bias,
             self.step_weight,
             self.step_bias,
             rates,

@@ -21,6 +21,8 @@ from antcli.nn.cuda_graphs import Graphed, bucket
 from antcli.nn.diffusion import ddim_sample, ddim_times
 from antcli.nn.workers import Workers
 
+_GRAPHED_DEVICES = ("cuda",)
+
 
 @dataclass(frozen=True)
 class Observation:
@@ -45,7 +47,7 @@ class Sampler:
         self._model, self._seed = model, seed
         self._times = ddim_times(steps, model.recipe.sample.spacing)
         times = torch.tensor(self._times, device=model.device).split(1)
-        self._graphed = model.device.type == "cuda"
+        self._graphed = model.device.type in _GRAPHED_DEVICES
         self._denoisers: list[Denoiser]
         if self._graphed:  # with the time as an input, one graph serves every step
             graph = Graphed(lambda time, *inputs: model.generator.at_time(time)(*inputs))

@@ -65,9 +65,10 @@ def _trial(backend: Backend, device: torch.device) -> list[Tensor]:
         conv_weight=draw(2, 3, channels),
         conv_bias=draw(2, channels),
         selection=draw(2, channels, 2 + 2 * 16),
+        selection_bias=draw(2, 2 + 2 * 16),
         step_weight=draw(2, 2, channels),
         step_bias=draw(2, channels),
-        rates=draw(2, 16, channels) - 0.5,
+        rates=draw(2, 2, 16, channels) - 0.5,
         skip=draw(2, channels),
     )
     out = scan_with(backend, x, gate, lengths, weights)

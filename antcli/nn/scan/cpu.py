@@ -1,50 +1,33 @@
-"""The CPU back end: the numba kernels behind autograd, with the signatures of `reference.py`."""
+"""The CPU back end: the numba kernels behind autograd."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from typing import Any, cast
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from antcli.nn.scan import cpu_kernels
+from antcli.nn.scan.operator import ScanWeights
+
+_NO_CHECKPOINTS = np.empty((0, 0, 0, 0, 0), np.float32)
 
 
-def _run(kernel: Callable[..., None], *tensors: Tensor) -> None:
-    kernel(*(tensor.detach().contiguous().numpy() for tensor in tensors))
-
-
-def _zeros_like(*tensors: Tensor) -> list[Tensor]:
-    return [tensor.new_zeros(tensor.shape) for tensor in tensors]
-
-
-class _Convolve(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, x: Tensor, lengths: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        out = x.new_empty(len(weight), *x.shape)
-        _run(cpu_kernels.convolve_forward, x, lengths, weight, bias, out)
-        context.save_for_backward(x, lengths, weight, bias)
-        return out
-
-    @staticmethod
-    @once_differentiable
-    def backward(context: Any, grad_out: Tensor) -> tuple[Tensor | None, ...]:
-        x, _, weight, bias = saved = context.saved_tensors
-        grads = _zeros_like(x, weight, bias)
-        _run(cpu_kernels.convolve_backward, *saved, grad_out, *grads)
-        return grads[0], None, *grads[1:]
+def _arrays(tensors: Iterable[Tensor]) -> tuple[Any, ...]:
+    """Views, so that a kernel writes into contiguous tensors. Gradients must be off."""
+    return tuple(tensor.contiguous().numpy() for tensor in tensors)
 
 
 class _Scan(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, training: bool, *inputs: Tensor) -> Tensor:
-        v, _, gate, _, _, _, rates, _ = inputs
-        directions, sequences, rows, _ = v.shape
-        chunks = -(-rows // cpu_kernels.CHUNK) if training else 0
-        checkpoints = v.new_empty(directions, sequences, chunks, *rates.shape[1:])
-        out = v.new_empty(gate.shape)
-        ungated = v.new_empty(gate.shape) if training else out
-        _run(cpu_kernels.scan_forward, *inputs, out, ungated, checkpoints)
+    def forward(context: Any, *inputs: Tensor) -> Tensor:
+        x, rates = inputs[0], ScanWeights(*inputs[3:]).rates
+        chunks = -(-x.shape[1] // cpu_kernels.CHUNK)
+        out, ungated = x.new_empty(x.shape), x.new_empty(x.shape)
+        checkpoints = x.new_empty(len(rates), len(x), chunks, *rates.shape[2:])
+        arrays = _arrays(inputs)
+        cpu_kernels.forward(*arrays[:3], arrays[3:], *_arrays([out, ungated, checkpoints]))
         context.save_for_backward(*inputs, ungated, checkpoints)
         return out
 
@@ -52,17 +35,22 @@ class _Scan(torch.autograd.Function):
     @once_differentiable
     def backward(context: Any, grad_out: Tensor) -> tuple[Tensor | None, ...]:
         saved = context.saved_tensors
-        grads = _zeros_like(*saved[:3], *saved[4:8])
-        _run(cpu_kernels.scan_backward, *saved, grad_out, *grads)
-        return None, *grads[:3], None, *grads[3:]
+        grads = [tensor.new_zeros(tensor.shape) for tensor in (*saved[:2], *saved[3:-2])]
+        given, wanted = _arrays([*saved, grad_out]), _arrays(grads)
+        cpu_kernels.backward(*given[:3], given[3:-3], *given[-3:], *wanted[:2], wanted[2:])
+        return *grads[:2], None, *grads[2:]
 
 
-def convolve(x: Tensor, lengths: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+def scan(x: Tensor, gate: Tensor, lengths: Tensor, weights: ScanWeights) -> Tensor:
     # The kernels check no bounds.
-    if len(lengths) != len(x) or lengths.numpy().max() > x.shape[1] or lengths.numpy().min() < 1:
-        raise ValueError(f"lengths {lengths.tolist()} do not fit a batch of {tuple(x.shape)}")
-    return cast(Tensor, _Convolve.apply(x, lengths, weight, bias))
-
-
-def scan(*inputs: Tensor) -> Tensor:
-    return cast(Tensor, _Scan.apply(torch.is_grad_enabled(), *inputs))
+    counts = lengths.tolist()
+    if len(counts) != len(x) or max(counts) > x.shape[1] or min(counts) < 1:
+        raise ValueError(f"lengths {counts} do not fit a batch of {tuple(x.shape)}")
+    if gate.shape != x.shape or weights.rates.shape[2:] != (cpu_kernels.STATES, x.shape[2]):
+        raise ValueError(f"the gate or the weights do not fit a batch of {tuple(x.shape)}")
+    if torch.is_grad_enabled():
+        return cast(Tensor, _Scan.apply(x, gate, lengths, *weights))
+    out = x.new_empty(x.shape)
+    inputs, result = _arrays([x, gate, lengths]), out.numpy()
+    cpu_kernels.forward(*inputs, _arrays(weights), result, result, _NO_CHECKPOINTS)
+    return out

@@ -1,9 +1,12 @@
-"""numba kernels for the two stages of the selective scan; `reference.py` defines what they compute.
+"""The whole operator as one numba kernel each way; `reference.py` defines what they compute.
 
 Shapes use D directions, B sequences, L rows, E channels, K taps, R step-size rank and N states.
-Direction 1 walks the rows down from each sequence's own end, so nothing is flipped. Kernels read
-only rows below `lengths`. Gradients must arrive zeroed.
+A chunk of rows goes through every stage while it is in the first-level cache. Direction 1 walks
+the rows down from each sequence's own end, so nothing is flipped. Only rows below `lengths` are
+read. Scratch arrays are (tiles, rows, LANES), where a tile is LANES channels.
 """
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,12 +14,14 @@ from numpy.typing import NDArray
 from antcli.nn.scan.simd import (
     LANES,
     LOG2_E,
+    add_product,
     add_to,
-    exp2,
+    exp2_of_product,
     inlined,
     kernel,
     lane_sum,
     load,
+    scratch,
     sigmoid,
     silu_slope,
     softplus,
@@ -25,10 +30,11 @@ from antcli.nn.scan.simd import (
 )
 
 Floats = NDArray[np.float32]
-Lengths = NDArray[np.int64]
+Weights = Any  # the arrays of `ScanWeights`, as a plain tuple
 
+STATES = LANES // 2  # so that a row's B and C are one vector
 # Rows between the states that training keeps; the backward pass recomputes those in between.
-CHUNK = 16
+CHUNK = 8
 
 
 @inlined
@@ -36,224 +42,242 @@ def _row(direction: int, length: int, position: int) -> int:
     return position if direction == 0 else length - 1 - position
 
 
-@inlined
-def _scratch(planes: int, rows: int) -> Floats:
-    """Zeros (planes, rows, LANES), aligned so that no vector straddles a cache line."""
-    size = planes * rows * LANES
-    memory = np.zeros(size + 16, np.float32)
-    start = (-np.int64(memory.ctypes.data) % 64) // 4
-    return memory[start : start + size].reshape(planes, rows, LANES)
+@kernel
+def _tiled_selection(selection: Floats) -> tuple[Floats, Floats]:
+    """(E, R + 2N) -> its transpose (tiles, R + 2N, LANES); B and C's part (tiles, LANES, 2N)."""
+    channels, columns = selection.shape
+    transposed, pairs = scratch(channels // LANES, columns), scratch(channels // LANES, LANES)
+    for c in range(channels):
+        store(pairs, (c // LANES, c % LANES, 0), load(selection, (c, columns - LANES)))
+        for column in range(columns):
+            transposed[c // LANES, column, c % LANES] = selection[c, column]
+    return transposed, pairs
 
 
 @kernel
-def convolve_forward(
-    x: Floats, lengths: Lengths, weight: Floats, bias: Floats, out: Floats
-) -> None:
-    """x (B, L, E), weight (D, K, E), bias (D, E) -> out (D, B, L, E)."""
-    directions, taps, channels = weight.shape
-    for b in range(len(lengths)):
-        length = lengths[b]
-        for d in range(directions):
-            for position in range(length):
-                t = _row(d, length, position)
-                for c in range(0, channels, LANES):
-                    total = load(bias, (d, c))
-                    for lag in range(min(taps, position + 1)):
-                        source = _row(d, length, position - lag)
-                        total += load(weight, (d, taps - 1 - lag, c)) * load(x, (b, source, c))
-                    store(out, (d, b, t, c), total * sigmoid(total))
-            for t in range(length, x.shape[1]):
-                for c in range(0, channels, LANES):
-                    store(out, (d, b, t, c), splat(0.0))
-
-
-@kernel
-def convolve_backward(
+def _select(
     x: Floats,
-    lengths: Lengths,
-    weight: Floats,
-    bias: Floats,
-    grad_out: Floats,
-    grad_x: Floats,
-    grad_weight: Floats,
-    grad_bias: Floats,
+    weights: Weights,
+    tiled: tuple[Floats, Floats],
+    place: tuple[int, int, int, int],
+    outputs: tuple[Floats, Floats, Floats, Floats, Floats],
 ) -> None:
-    """Each `grad_` has the shape of its namesake in `convolve_forward`."""
-    directions, taps, channels = weight.shape
-    for b in range(len(lengths)):
-        length = lengths[b]
-        for d in range(directions):
-            for position in range(length):
-                t = _row(d, length, position)
-                for c in range(0, channels, LANES):
-                    total = load(bias, (d, c))
-                    for lag in range(min(taps, position + 1)):
-                        source = _row(d, length, position - lag)
-                        total += load(weight, (d, taps - 1 - lag, c)) * load(x, (b, source, c))
-                    grad = load(grad_out, (d, b, t, c)) * silu_slope(total, sigmoid(total))
-                    add_to(grad_bias, (d, c), grad)
-                    for lag in range(min(taps, position + 1)):
-                        source, tap = _row(d, length, position - lag), taps - 1 - lag
-                        add_to(grad_x, (b, source, c), grad * load(weight, (d, tap, c)))
-                        add_to(grad_weight, (d, tap, c), grad * load(x, (b, source, c)))
+    """For one chunk: the convolution, its SiLU v, δ, B and C, and Δ before its softplus."""
+    conv_weight, conv_bias, _, selection_bias, step_weight, step_bias, _, _ = weights
+    b, d, length, first = place
+    convolved, v, low_rank, pairs, raw = outputs
+    taps, rank, count = conv_weight.shape[1], step_weight.shape[1], min(CHUNK, length - first)
+    for i in range(count):
+        store(pairs, (i, 0), load(selection_bias, (d, rank)))
+    for tile in range(len(v)):
+        c = tile * LANES
+        for i in range(count):
+            total = load(conv_bias, (d, c))
+            for lag in range(min(taps, first + i + 1)):
+                source = _row(d, length, first + i - lag)
+                total += load(conv_weight, (d, taps - 1 - lag, c)) * load(x, (b, source, c))
+            store(convolved, (tile, i, 0), total)
+        for i in range(count):
+            total = load(convolved, (tile, i, 0))
+            store(v, (tile, i, 0), total * sigmoid(total))
+        add_product(pairs, v[tile, :count], tiled[1][tile])
+    for i in range(count):
+        for r in range(rank):
+            total = splat(0.0)
+            for tile in range(len(v)):
+                total += load(v, (tile, i, 0)) * load(tiled[0], (tile, r, 0))
+            low_rank[i, r] = lane_sum(total) + selection_bias[d, r]
+    for tile in range(len(v)):
+        for i in range(count):
+            total = load(step_bias, (d, tile * LANES))
+            for r in range(rank):
+                total += low_rank[i, r] * load(step_weight, (d, r, tile * LANES))
+            store(raw, (tile, i, 0), total)
+
+
+@inlined
+def _selection_scratch(tiles: int, rank: int) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+    low_rank, pairs = np.zeros((CHUNK, rank), np.float32), scratch(1, CHUNK)[0]
+    return scratch(tiles, CHUNK), scratch(tiles, CHUNK), low_rank, pairs, scratch(tiles, CHUNK)
 
 
 @kernel
-def scan_forward(
-    v: Floats,
-    selection: Floats,
+def forward(
+    x: Floats,
     gate: Floats,
-    lengths: Lengths,
-    step_weight: Floats,
-    step_bias: Floats,
-    rates: Floats,
-    skip: Floats,
+    lengths: NDArray[np.int64],
+    weights: Weights,
     out: Floats,
     ungated: Floats,
     checkpoints: Floats,
 ) -> None:
-    """v (D, B, L, E), selection (D, B, L, R + 2N), gate (B, L, E) -> out (B, L, E).
+    """x and gate (B, L, E) -> out (B, L, E).
 
     For the backward pass it fills `ungated` (B, L, E) and `checkpoints` (D, B, L / CHUNK, N, E).
     Inference passes `out` as `ungated`, and an empty `checkpoints`.
     """
-    directions, states, channels = rates.shape
-    rank = step_weight.shape[1]
-    tiles = channels // LANES
-    steps = _scratch(1, CHUNK)
-    state = _scratch(tiles, states)
-    for b in range(len(lengths)):
-        length = lengths[b]
-        for d in range(directions):
-            for tile in range(tiles):
-                for n in range(states):
-                    store(state, (tile, n, 0), splat(0.0))
+    _, _, selection, _, step_weight, _, rates, skip = weights
+    directions, tiles = len(rates), x.shape[2] // LANES
+    selected = _selection_scratch(tiles, step_weight.shape[1])
+    _, v, _, pairs, steps = selected
+    state, decays = scratch(tiles, STATES), scratch(1, STATES)
+    for d in range(directions):
+        tiled = _tiled_selection(selection[d])
+        for b, length in enumerate(lengths):
+            own = b % rates.shape[1]
+            state.fill(0)
             for first in range(0, length, CHUNK):
+                _select(x, weights, tiled, (b, d, length, first), selected)
                 count = min(CHUNK, length - first)
                 for tile in range(tiles):
                     c = tile * LANES
-                    if checkpoints.size:
-                        for n in range(states):
-                            kept = load(state, (tile, n, 0))
-                            store(checkpoints, (d, b, first // CHUNK, n, c), kept)
+                    for n in range(STATES if checkpoints.size else 0):
+                        store(checkpoints, (d, b, first // CHUNK, n, c), load(state, (tile, n, 0)))
                     for i in range(count):
-                        t = _row(d, length, first + i)
-                        raw = load(step_bias, (d, c))
-                        for r in range(rank):
-                            raw += selection[d, b, t, r] * load(step_weight, (d, r, c))
-                        store(steps, (0, i, 0), softplus(raw))
+                        store(steps, (tile, i, 0), softplus(load(steps, (tile, i, 0))))
                     for i in range(count):
-                        t = _row(d, length, first + i)
-                        value, step = load(v, (d, b, t, c)), load(steps, (0, i, 0))
-                        drive, step2 = step * value, step * LOG2_E
-                        y = load(skip, (d, c)) * value
-                        for n in range(states):
-                            decay = exp2(step2 * load(rates, (d, n, c)))
-                            inflow = drive * selection[d, b, t, np.uint64(rank + n)]
-                            h = decay * load(state, (tile, n, 0)) + inflow
+                        # Two short loops keep more operations in flight than one long one.
+                        step2 = load(steps, (tile, i, 0)) * LOG2_E
+                        for n in range(STATES):
+                            decay = exp2_of_product(step2, load(rates, (d, own, n, c)))
+                            store(decays, (0, n, 0), decay)
+                        value = load(v, (tile, i, 0))
+                        drive, y = load(steps, (tile, i, 0)) * value, load(skip, (d, c)) * value
+                        for n in range(STATES):
+                            h = load(decays, (0, n, 0)) * load(state, (tile, n, 0))
+                            h += drive * pairs[i, n]
                             store(state, (tile, n, 0), h)
-                            y += h * selection[d, b, t, np.uint64(rank + states + n)]
-                        if d > 0:
-                            y += load(ungated, (b, t, c))
-                        store(ungated, (b, t, c), y)
-        for t in range(length):
-            for c in range(0, channels, LANES):
-                z = load(gate, (b, t, c))
-                store(out, (b, t, c), load(ungated, (b, t, c)) * z * sigmoid(z))
-        for t in range(length, out.shape[1]):
-            for c in range(0, channels, LANES):
-                store(out, (b, t, c), splat(0.0))
+                            y += h * pairs[i, STATES + n]
+                        t = _row(d, length, first + i)
+                        store(ungated, (b, t, c), y + load(ungated, (b, t, c)) if d else y)
+                    for i in range(count if d == directions - 1 else 0):
+                        t = _row(d, length, first + i)
+                        z = load(gate, (b, t, c))
+                        store(out, (b, t, c), load(ungated, (b, t, c)) * z * sigmoid(z))
+    for b, length in enumerate(lengths):
+        out[b, length:].fill(0)
 
 
 @kernel
-def scan_backward(
-    v: Floats,
-    selection: Floats,
+def backward(
+    x: Floats,
     gate: Floats,
-    lengths: Lengths,
-    step_weight: Floats,
-    step_bias: Floats,
-    rates: Floats,
-    skip: Floats,
+    lengths: NDArray[np.int64],
+    weights: Weights,
     ungated: Floats,
     checkpoints: Floats,
     grad_out: Floats,
-    grad_v: Floats,
-    grad_selection: Floats,
+    grad_x: Floats,
     grad_gate: Floats,
-    grad_step_weight: Floats,
-    grad_step_bias: Floats,
-    grad_rates: Floats,
-    grad_skip: Floats,
+    grad_weights: Weights,
 ) -> None:
-    """Each `grad_` has the shape of its namesake in `scan_forward`."""
-    directions, states, channels = rates.shape
-    rank = step_weight.shape[1]
-    tiles = channels // LANES
-    steps = _scratch(2, CHUNK)  # the step sizes, then their slopes
-    decays = _scratch(CHUNK, states)
-    history = _scratch(CHUNK + 1, states)
-    carried = _scratch(tiles, states)  # the gradient that reaches a state from later rows
-    per_lane = _scratch(CHUNK, rank + 2 * states)  # grad_selection, not yet summed over lanes
-    for b in range(len(lengths)):
-        length = lengths[b]
-        for d in range(directions):
-            for tile in range(tiles):
-                for n in range(states):
-                    store(carried, (tile, n, 0), splat(0.0))
+    """Each `grad_` has the shape of its namesake in `forward`, and arrives zeroed."""
+    conv_weight, _, selection, _, step_weight, _, rates, skip = weights
+    grad_conv_weight, grad_conv_bias, grad_selection, grad_selection_bias = grad_weights[:4]
+    grad_step_weight, grad_step_bias, grad_rates, grad_skip = grad_weights[4:]
+    tiles, taps, rank = x.shape[2] // LANES, conv_weight.shape[1], step_weight.shape[1]
+    columns = selection.shape[2]
+    selected = _selection_scratch(tiles, rank)
+    convolved, v, low_rank, pairs, raw = selected
+    steps, drives, grad_y = scratch(tiles, CHUNK), scratch(tiles, CHUNK), scratch(tiles, CHUNK)
+    grad_steps, grad_drives = scratch(tiles, CHUNK), scratch(tiles, CHUNK)
+    grad_v = grad_drives  # the one is worked out from the other, in place
+    grad_chosen = np.zeros((CHUNK, columns), np.float32)  # of each row's δ, B and C
+    # For one state: its decay, its decayed value, and the gradients of its B and C by lane.
+    history = scratch(4, CHUNK)
+    carried = scratch(tiles, STATES)  # the gradient that reaches a state from later rows
+    for d in range(len(rates)):
+        tiled = _tiled_selection(selection[d])
+        grad_tiled = scratch(tiles, columns)
+        for b, length in enumerate(lengths):
+            own = b % rates.shape[1]
+            carried.fill(0)
             for chunk in range((length - 1) // CHUNK, -1, -1):
                 first = chunk * CHUNK
                 count = min(CHUNK, length - first)
+                _select(x, weights, tiled, (b, d, length, first), selected)
+                for tile in range(tiles):
+                    for i in range(count):
+                        step = softplus(load(raw, (tile, i, 0)))
+                        store(steps, (tile, i, 0), step)
+                        store(drives, (tile, i, 0), step * load(v, (tile, i, 0)))
+                        store(grad_steps, (tile, i, 0), splat(0.0))
+                        store(grad_drives, (tile, i, 0), splat(0.0))
+                    for i in range(count):
+                        at = b, _row(d, length, first + i), tile * LANES
+                        z, upstream = load(gate, at), load(grad_out, at)
+                        opening = sigmoid(z)
+                        store(grad_y, (tile, i, 0), upstream * z * opening)
+                        if d == 0:
+                            slope = silu_slope(z, opening)
+                            store(grad_gate, at, upstream * load(ungated, at) * slope)
+
+                for n in range(STATES):
+                    for tile in range(tiles):
+                        c = tile * LANES
+                        rate2 = load(rates, (d, own, n, c)) * LOG2_E
+                        for i in range(count):
+                            decay = exp2_of_product(load(steps, (tile, i, 0)), rate2)
+                            store(history, (0, i, 0), decay)
+                        h = load(checkpoints, (d, b, chunk, n, c))
+                        for i in range(count):
+                            h = load(history, (0, i, 0)) * h
+                            store(history, (1, i, 0), h)
+                            h += load(drives, (tile, i, 0)) * pairs[i, n]
+                            add_to(history, (3, i, 0), load(grad_y, (tile, i, 0)) * h)
+                        grad, grad_rate = load(carried, (tile, n, 0)), splat(0.0)
+                        for i in range(count - 1, -1, -1):
+                            grad += load(grad_y, (tile, i, 0)) * pairs[i, STATES + n]
+                            add_to(history, (2, i, 0), grad * load(drives, (tile, i, 0)))
+                            add_to(grad_drives, (tile, i, 0), grad * pairs[i, n])
+                            grad_exponent = grad * load(history, (1, i, 0))
+                            rate = load(rates, (d, own, n, c))
+                            add_to(grad_steps, (tile, i, 0), grad_exponent * rate)
+                            grad_rate += grad_exponent * load(steps, (tile, i, 0))
+                            grad = grad * load(history, (0, i, 0))
+                        store(carried, (tile, n, 0), grad)
+                        add_to(grad_rates, (d, own, n, c), grad_rate)
+                    for side in range(2):
+                        for i in range(count):
+                            by_lane = load(history, (2 + side, i, 0))
+                            grad_chosen[i, rank + side * STATES + n] = lane_sum(by_lane)
+                            store(history, (2 + side, i, 0), splat(0.0))
+
                 for tile in range(tiles):
                     c = tile * LANES
-                    for n in range(states):
-                        store(history, (0, n, 0), load(checkpoints, (d, b, chunk, n, c)))
                     for i in range(count):
-                        t = _row(d, length, first + i)
-                        raw = load(step_bias, (d, c))
-                        for r in range(rank):
-                            raw += selection[d, b, t, r] * load(step_weight, (d, r, c))
-                        store(steps, (0, i, 0), softplus(raw))
-                        store(steps, (1, i, 0), sigmoid(raw))
-                    for i in range(count):
-                        t = _row(d, length, first + i)
-                        step = load(steps, (0, i, 0))
-                        drive, step2 = step * load(v, (d, b, t, c)), step * LOG2_E
-                        for n in range(states):
-                            decay = exp2(step2 * load(rates, (d, n, c)))
-                            inflow = drive * selection[d, b, t, np.uint64(rank + n)]
-                            store(decays, (i, n, 0), decay)
-                            store(history, (i + 1, n, 0), decay * load(history, (i, n, 0)) + inflow)
-                    for i in range(count - 1, -1, -1):
-                        t = _row(d, length, first + i)
-                        value, step = load(v, (d, b, t, c)), load(steps, (0, i, 0))
-                        z, upstream = load(gate, (b, t, c)), load(grad_out, (b, t, c))
-                        opening = sigmoid(z)
-                        grad_y, drive = upstream * z * opening, step * value
-                        if d == 0:
-                            grad_z = upstream * load(ungated, (b, t, c)) * silu_slope(z, opening)
-                            store(grad_gate, (b, t, c), grad_z)
-                        grad_drive, grad_step = splat(0.0), splat(0.0)
-                        for n in range(states):
-                            entry, exit_ = np.uint64(rank + n), np.uint64(rank + states + n)
-                            grad = load(carried, (tile, n, 0)) + grad_y * selection[d, b, t, exit_]
-                            add_to(per_lane, (i, exit_, 0), grad_y * load(history, (i + 1, n, 0)))
-                            add_to(per_lane, (i, entry, 0), grad * drive)
-                            grad_drive += grad * selection[d, b, t, entry]
-                            grad = grad * load(decays, (i, n, 0))
-                            store(carried, (tile, n, 0), grad)
-                            grad_exponent = grad * load(history, (i, n, 0))
-                            grad_step += grad_exponent * load(rates, (d, n, c))
-                            add_to(grad_rates, (d, n, c), grad_exponent * step)
-                        store(grad_v, (d, b, t, c), grad_drive * step + grad_y * load(skip, (d, c)))
-                        add_to(grad_skip, (d, c), grad_y * value)
-                        grad_raw = (grad_step + grad_drive * value) * load(steps, (1, i, 0))
+                        at = tile, i, 0
+                        value, grad_drive = load(v, at), load(grad_drives, at)
+                        grad_raw = load(grad_steps, at) + grad_drive * value
+                        grad_raw = grad_raw * sigmoid(load(raw, at))
+                        store(grad_steps, at, grad_raw)
                         add_to(grad_step_bias, (d, c), grad_raw)
-                        for r in range(rank):
-                            add_to(grad_step_weight, (d, r, c), grad_raw * selection[d, b, t, r])
-                            add_to(per_lane, (i, r, 0), grad_raw * load(step_weight, (d, r, c)))
+                        add_to(grad_skip, (d, c), load(grad_y, at) * value)
+                        skipped = load(grad_y, at) * load(skip, (d, c))
+                        store(grad_v, at, grad_drive * load(steps, at) + skipped)
                 for i in range(count):
-                    t = _row(d, length, first + i)
-                    for j in range(rank + 2 * states):
-                        grad_selection[d, b, t, j] = lane_sum(load(per_lane, (i, j, 0)))
-                        store(per_lane, (i, j, 0), splat(0.0))
+                    for r in range(rank):
+                        total = splat(0.0)
+                        for tile in range(tiles):
+                            grad_raw, c = load(grad_steps, (tile, i, 0)), tile * LANES
+                            total += grad_raw * load(step_weight, (d, r, c))
+                            add_to(grad_step_weight, (d, r, c), grad_raw * low_rank[i, r])
+                        grad_chosen[i, r] = lane_sum(total)
+                    for column in range(columns):
+                        grad_selection_bias[d, column] += grad_chosen[i, column]
+
+                for tile in range(tiles):
+                    c = tile * LANES
+                    add_product(grad_v[tile], grad_chosen[:count], tiled[0][tile])
+                    add_product(grad_tiled[tile], grad_chosen[:count].T, v[tile])
+                    for i in range(count):
+                        total = load(convolved, (tile, i, 0))
+                        grad = load(grad_v, (tile, i, 0)) * silu_slope(total, sigmoid(total))
+                        add_to(grad_conv_bias, (d, c), grad)
+                        for lag in range(min(taps, first + i + 1)):
+                            source, tap = _row(d, length, first + i - lag), taps - 1 - lag
+                            add_to(grad_x, (b, source, c), grad * load(conv_weight, (d, tap, c)))
+                            add_to(grad_conv_weight, (d, tap, c), grad * load(x, (b, source, c)))
+        for c in range(x.shape[2]):
+            for column in range(columns):
+                grad_selection[d, c, column] = grad_tiled[c // LANES, column, c % LANES]

@@ -1,39 +1,32 @@
-"""A CUDA back end on the `mamba-ssm` package, with the signatures of `reference.py`."""
+"""A CUDA back end on the `mamba-ssm` package."""
 
+import torch
 from mamba_ssm.ops.selective_scan_interface import selective_scan_fn
 from torch import Tensor
 
-from antcli.nn.scan.reference import convolve, gated_sum, in_scan_order
+from antcli.nn.scan.operator import ScanWeights, select
+from antcli.nn.scan.reference import convolve, gated_sum
 
-__all__ = ["convolve", "scan"]
 
-
-def scan(
-    v: Tensor,
-    selection: Tensor,
-    gate: Tensor,
-    lengths: Tensor,
-    step_weight: Tensor,
-    step_bias: Tensor,
-    rates: Tensor,
-    skip: Tensor,
-) -> Tensor:
+def scan(x: Tensor, gate: Tensor, lengths: Tensor, weights: ScanWeights) -> Tensor:
     """mamba-ssm scans forwards only, so each direction is reordered and is a group of channels."""
-
-    def rows_last(rows: Tensor) -> Tensor:
-        """(D, B, L, X) -> (B, D, X, L)."""
-        return rows.permute(1, 0, 3, 2).contiguous()
-
-    rank, states = step_weight.shape[1], rates.shape[1]
-    low_rank, entries, exits = in_scan_order(selection, lengths).split([rank, states, states], -1)
-    y = selective_scan_fn(
-        rows_last(in_scan_order(v, lengths)).flatten(1, 2),
-        rows_last(low_rank @ step_weight[:, None]).flatten(1, 2),
-        rates.transpose(1, 2).flatten(0, 1).contiguous(),
-        rows_last(entries),
-        rows_last(exits),
-        skip.flatten(),
-        delta_bias=step_bias.flatten(),
-        delta_softplus=True,
-    )
-    return gated_sum(y.unflatten(1, skip.shape).permute(1, 0, 3, 2), gate, lengths)
+    v = convolve(x, lengths, weights)
+    # (D, B, L, X) -> (B, D, X, L). It takes one A, so sequences with their own go one by one.
+    inputs = (rows.permute(1, 0, 3, 2).contiguous() for rows in (v, *select(v, weights)))
+    batches = (rows.chunk(weights.rates.shape[1]) for rows in inputs)
+    outputs = [
+        selective_scan_fn(
+            values.flatten(1, 2),
+            raw.flatten(1, 2),
+            rates.transpose(1, 2).flatten(0, 1).contiguous(),
+            entries,
+            exits,
+            weights.skip.flatten(),
+            delta_softplus=True,
+        )
+        for rates, values, raw, entries, exits in zip(
+            weights.rates.unbind(1), *batches, strict=True
+        )
+    ]
+    y = torch.cat(outputs).unflatten(1, weights.skip.shape).permute(1, 0, 3, 2)
+    return gated_sum(y, gate, lengths)

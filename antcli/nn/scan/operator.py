@@ -1,4 +1,4 @@
-"""The operator's arguments, and its two stages on a given back end."""
+"""The operator's arguments, and the call to a given back end."""
 
 from importlib import import_module
 from typing import Literal, NamedTuple, cast
@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, cast
 import torch
 from torch import Tensor
 
-# Each is a module of this package, with a `convolve` and a `scan`.
+# Each is a module of this package, with a function `scan`.
 Backend = Literal["cpu", "triton", "mamba_ssm", "reference"]
 
 # The kernels work on whole vectors of this many channels.
@@ -19,17 +19,23 @@ class ScanWeights(NamedTuple):
     conv_weight: Tensor  # (D, K, E)
     conv_bias: Tensor  # (D, E)
     selection: Tensor  # (D, E, R + 2N): a row's δ, B and C
+    selection_bias: Tensor  # (D, R + 2N)
     step_weight: Tensor  # (D, R, E)
     step_bias: Tensor  # (D, E)
-    rates: Tensor  # (D, N, E): A, which is negative
+    rates: Tensor  # (D, 1 or B, N, E): A, which is negative; for all sequences or for each
     skip: Tensor  # (D, E)
+
+
+def select(v: Tensor, weights: ScanWeights) -> tuple[Tensor, Tensor, Tensor]:
+    """v (D, B, L, E) -> Δ before its softplus (D, B, L, E), and B and C (D, B, L, N)."""
+    rank, states = weights.step_weight.shape[1], weights.rates.shape[2]
+    chosen = torch.baddbmm(weights.selection_bias[:, None], v.flatten(1, 2), weights.selection)
+    raw = torch.baddbmm(weights.step_bias[:, None], chosen[..., :rank], weights.step_weight)
+    entries, exits = chosen[..., rank:].unflatten(1, v.shape[1:3]).split([states, states], -1)
+    return raw.view_as(v), entries, exits
 
 
 def scan_with(
     backend: Backend, x: Tensor, gate: Tensor, lengths: Tensor, weights: ScanWeights
 ) -> Tensor:
-    stages = import_module(f"antcli.nn.scan.{backend}")
-    v = stages.convolve(x, lengths, weights.conv_weight, weights.conv_bias)
-    selection = torch.bmm(v.flatten(1, 2), weights.selection).unflatten(1, x.shape[:2])
-    scan_weights = weights.step_weight, weights.step_bias, weights.rates, weights.skip
-    return cast(Tensor, stages.scan(v, selection, gate, lengths, *scan_weights))
+    return cast(Tensor, import_module(f"antcli.nn.scan.{backend}").scan(x, gate, lengths, weights))

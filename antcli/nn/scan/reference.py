@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from antcli.nn.scan.operator import ScanWeights, select
+
 
 def in_scan_order(rows: Tensor, lengths: Tensor) -> Tensor:
     """(D, B, L, E) with padding zeroed, and direction 1 reversed within each length.
@@ -22,43 +24,32 @@ def in_scan_order(rows: Tensor, lengths: Tensor) -> Tensor:
     return torch.stack([rows[0], rows[1].take_along_dim(mirrored[..., None], dim=1)])
 
 
-def convolve(x: Tensor, lengths: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+def convolve(x: Tensor, lengths: Tensor, weights: ScanWeights) -> Tensor:
     """SiLU of a depthwise convolution that is causal in each direction.
 
-    x (B, L, E), weight (D, K, E), bias (D, E) -> (D, B, L, E).
+    x (B, L, E) -> (D, B, L, E), in scan order.
     """
+    weight, bias = weights.conv_weight, weights.conv_bias
     directions, taps, _ = weight.shape
     padded = F.pad(in_scan_order(x.expand(directions, -1, -1, -1), lengths), (0, 0, taps - 1, 0))
     total = bias[:, None, None]
     for tap in range(taps):
         total = total + weight[:, None, None, tap] * padded[:, :, tap : tap + x.shape[1]]
-    return in_scan_order(F.silu(total), lengths)
+    return F.silu(total)
 
 
-def scan(
-    v: Tensor,
-    selection: Tensor,
-    gate: Tensor,
-    lengths: Tensor,
-    step_weight: Tensor,
-    step_bias: Tensor,
-    rates: Tensor,
-    skip: Tensor,
-) -> Tensor:
-    """state = exp(Δ A) state + Δ B v and y = C state + D v, summed over directions, then gated.
-
-    v (D, B, L, E), selection (D, B, L, R + 2N) holding (δ, B, C), gate (B, L, E) -> (B, L, E).
-    """
-    rank, states = step_weight.shape[1], rates.shape[1]
-    v = in_scan_order(v, lengths)
-    low_rank, entries, exits = in_scan_order(selection, lengths).split([rank, states, states], -1)
-    steps = F.softplus(low_rank @ step_weight[:, None] + step_bias[:, None, None])
-    state = v.new_zeros(*v.shape[:2], states, v.shape[3])
+def scan(x: Tensor, gate: Tensor, lengths: Tensor, weights: ScanWeights) -> Tensor:
+    """state = exp(Δ A) state + Δ B v and y = C state + D v, summed over directions, then gated."""
+    rates, skip = weights.rates, weights.skip
+    v = convolve(x, lengths, weights)
+    raw, entries, exits = select(v, weights)
+    steps = F.softplus(raw)
+    state = v.new_zeros(*v.shape[:2], *rates.shape[2:])
     outputs = []
     for step, drive, entry, exit_ in zip(
         *(rows.unbind(2) for rows in (steps, steps * v, entries, exits)), strict=True
     ):
-        decay = torch.exp(step[:, :, None] * rates[:, None])
+        decay = torch.exp(step[:, :, None] * rates)
         state = decay * state + entry[..., None] * drive[:, :, None]
         outputs.append((exit_[..., None] * state).sum(2))
     return gated_sum(torch.stack(outputs, 2) + skip[:, None, None] * v, gate, lengths)

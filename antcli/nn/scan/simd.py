@@ -15,7 +15,7 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-# Several registers wide, so that independent chains hide the latency of `exp2`.
+# Several registers wide, so that independent chains hide the latency of `exp2_of_product`.
 LANES = 32
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
@@ -61,7 +61,7 @@ def _define_operator(function: Callable[..., Any], instruction: str) -> None:
     @lower_builtin(function, _VectorType, types.Number)
     @lower_builtin(function, types.Number, _VectorType)
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        # Fused multiply-add only: reassociation would undo the rounding trick in `exp2`.
+        # Fused multiply-add only: reassociation would undo the rounding trick in `exp2_of_product`.
         operands = _as_vectors(context, builder, signature, arguments)
         return getattr(builder, instruction)(*operands, flags=["contract"])
 
@@ -162,19 +162,43 @@ def add_to(array: Any, index: Any, value: Any) -> None:
 
 
 @inlined
-def exp2(x: Any) -> Any:
-    """2**x for x < 127, within 2e-7. Bottoms out at 2**-60, well clear of slow denormals."""
-    x = maximum(x, -60.0)
-    shifted = x + _ROUNDER
-    f = x - (shifted - _ROUNDER)
+def scratch(planes: int, rows: int) -> Any:
+    """Zeros (planes, rows, LANES), aligned so that no vector straddles a cache line."""
+    size = planes * rows * LANES
+    memory = np.zeros(size + 16, np.float32)
+    start = (-np.int64(memory.ctypes.data) % 64) // 4
+    return memory[start : start + size].reshape(planes, rows, LANES)
+
+
+@inlined
+def add_product(out: Any, left: Any, right: Any) -> None:
+    """out (M, LANES) += left (M, K) @ right (K, LANES), two rows to each load of `right`."""
+    rows, inner = left.shape
+    for i in range(0, rows, 2):
+        j = min(i + 1, rows - 1)  # a last odd row is worked out twice
+        upper, lower = load(out, (i, 0)), load(out, (j, 0))
+        for k in range(inner):
+            row = load(right, (k, 0))
+            upper += row * left[np.uint64(i), k]
+            lower += row * left[np.uint64(j), k]
+        store(out, (i, 0), upper)
+        store(out, (j, 0), lower)
+
+
+@inlined
+def exp2_of_product(a: Any, b: Any) -> Any:
+    """2**(a b) for -1e9 < a b < 127, within 2e-7. Bottoms out near 2**-60, clear of denormals."""
+    shifted = a * b + _ROUNDER
+    f = a * b - (shifted - _ROUNDER)
     # A minimax fit on [-1/2, 1/2] that is exact at 0, where slow decays are most sensitive.
     series = (0.00132647274 * f + 0.00967151297) * f + 0.0555073375
-    return _add_to_exponent(((series * f + 0.240222421) * f + 0.693146978) * f + 1.0, shifted)
+    series = ((series * f + 0.240222421) * f + 0.693146978) * f + 1.0
+    return _add_to_exponent(series, maximum(shifted, _ROUNDER - 60))
 
 
 @inlined
 def sigmoid(x: Any) -> Any:
-    return 1.0 / (1.0 + exp2(maximum(x, -40.0) * -LOG2_E))
+    return 1.0 / (1.0 + exp2_of_product(maximum(x, -40.0), -LOG2_E))
 
 
 @inlined
@@ -185,7 +209,7 @@ def silu_slope(x: Any, sigmoid_of_x: Any) -> Any:
 @inlined
 def softplus(x: Any) -> Any:
     """max(x, 0) + log(1 + e), with e = exp(-|x|) and the logarithm as 2 atanh(e / (2 + e))."""
-    e = exp2(maximum(x, 0.0 - x) * -LOG2_E)
+    e = exp2_of_product(maximum(x, 0.0 - x), -LOG2_E)
     s = e / (2.0 + e)
     q = s * s
     series = ((((2 / 11 * q + 2 / 9) * q + 2 / 7) * q + 2 / 5) * q + 2 / 3) * q + 2.0

@@ -1,4 +1,4 @@
-"""The CUDA back end: the Triton kernels behind autograd, with the signatures of `reference.py`."""
+"""The CUDA back end: the Triton kernels behind autograd."""
 
 from typing import Any, cast
 
@@ -8,6 +8,7 @@ from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
 from antcli.nn.scan import triton_kernels
+from antcli.nn.scan.operator import ScanWeights, select
 
 # Rows and channels that a program takes at once. A scan's tile has the states as a third axis.
 CONVOLVE_TILE = {"chunk": 64, "tile": 32}
@@ -29,7 +30,7 @@ def _convolve_plan(x: Tensor, weight: Tensor) -> tuple[tuple[int, int, int], dic
 def _scan_plan(v: Tensor, rates: Tensor) -> tuple[tuple[int, int, int], dict[str, int]]:
     directions, sequences, _, channels = v.shape
     grid = sequences, directions, channels // SCAN_TILE["tile"]
-    return grid, SCAN_TILE | {"states": rates.shape[1]}
+    return grid, SCAN_TILE | {"states": rates.shape[2]}
 
 
 class _Convolve(torch.autograd.Function):
@@ -60,7 +61,7 @@ class _Scan(torch.autograd.Function):
         v, rates = inputs[0], inputs[-1]
         grid, sizes = _scan_plan(v, rates)
         chunks = -(-v.shape[2] // sizes["chunk"]) if training else 1
-        out, checkpoints = v.new_zeros(v.shape), v.new_empty(*v.shape[:2], chunks, *rates.shape[1:])
+        out, checkpoints = v.new_zeros(v.shape), v.new_empty(*v.shape[:2], chunks, *rates.shape[2:])
         tensors = [*inputs, out, checkpoints]
         _launch(triton_kernels.scan_forward, grid, tensors, training=training, **sizes)
         context.save_for_backward(*inputs, checkpoints)
@@ -73,29 +74,17 @@ class _Scan(torch.autograd.Function):
         grid, sizes = _scan_plan(v, rates)
         grad_v, grad_steps = v.new_zeros(2, *v.shape)
         entry_exit_parts = v.new_zeros(*v.shape[:2], grid[2], *entries_exits.shape[2:])
-        rate_parts = v.new_empty(*v.shape[:2], *rates.shape[1:])
-        tensors = [*saved, grad_out, grad_v, grad_steps, entry_exit_parts, rate_parts]
+        grad_rates = v.new_empty(rates.shape)
+        tensors = [*saved, grad_out, grad_v, grad_steps, entry_exit_parts, grad_rates]
         _launch(triton_kernels.scan_backward, grid, tensors, **sizes)
-        return None, grad_v, grad_steps, entry_exit_parts.sum(2), None, rate_parts.sum(1)
+        return None, grad_v, grad_steps, entry_exit_parts.sum(2), None, grad_rates
 
 
-def convolve(x: Tensor, lengths: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    return cast(Tensor, _Convolve.apply(x, lengths, weight, bias))
-
-
-def scan(
-    v: Tensor,
-    selection: Tensor,
-    gate: Tensor,
-    lengths: Tensor,
-    step_weight: Tensor,
-    step_bias: Tensor,
-    rates: Tensor,
-    skip: Tensor,
-) -> Tensor:
-    rank = step_weight.shape[1]
-    raw = torch.baddbmm(step_bias[:, None], selection[..., :rank].flatten(1, 2), step_weight)
-    inputs = v, F.softplus(raw).view_as(v), selection[..., rank:].contiguous(), lengths, rates
-    y = torch.addcmul(_Scan.apply(torch.is_grad_enabled(), *inputs), v, skip[:, None, None])
+def scan(x: Tensor, gate: Tensor, lengths: Tensor, weights: ScanWeights) -> Tensor:
+    v = cast(Tensor, _Convolve.apply(x, lengths, weights.conv_weight, weights.conv_bias))
+    raw, entries, exits = select(v, weights)
+    rates = weights.rates.expand(-1, len(x), -1, -1)
+    inputs = v, F.softplus(raw), torch.cat([entries, exits], -1), lengths, rates
+    y = torch.addcmul(_Scan.apply(torch.is_grad_enabled(), *inputs), v, weights.skip[:, None, None])
     real = torch.arange(gate.shape[1], device=gate.device) < lengths[:, None]
     return y.sum(0) * F.silu(torch.where(real[..., None], gate, 0))

@@ -1,6 +1,6 @@
-"""Triton kernels for the two stages of the selective scan; `reference.py` says what they compute.
+"""Triton kernels for the convolution and the scan; `reference.py` says what they compute.
 
-Arrays are contiguous, with the shapes of `cpu_kernels.py`. A program takes a tile of channels of
+Arrays are contiguous, with the letters of `reference.py`. A program takes a tile of channels of
 one sequence. Sums across programs are written as parts, not by atomics, so that results repeat.
 Outputs must arrive zeroed, since padding is never written.
 """
@@ -109,8 +109,9 @@ def scan_forward(
     v, steps, entries_exits, lengths, rates, out, checkpoints, rows, channels,
     states: tl.constexpr, chunk: tl.constexpr, tile: tl.constexpr, training: tl.constexpr,
 ):  # fmt: skip
-    """out (D, B, L, E) is C · state. `entries_exits` (D, B, L, 2N) holds B and C.
+    """out (D, B, L, E) is C · state.
 
+    `entries_exits` (D, B, L, 2N) holds B and C; `rates` is (D, B, N, E).
     The grid is (B, D, channel tiles). `checkpoints` (D, B, row chunks, N, E) is for training.
     """
     b, d = tl.program_id(0).to(tl.int64), tl.program_id(1)
@@ -119,7 +120,7 @@ def scan_forward(
     own, cells = sequence * rows * channels, n[:, None] * channels + e[None, :]
     entries_exits += sequence * rows * 2 * states
     checkpoints += sequence * tl.cdiv(rows, chunk) * states * channels
-    rate = tl.load(rates + d * states * channels + cells)
+    rate = tl.load(rates + sequence * states * channels + cells)
     state = tl.zeros((states, tile), tl.float32)
     for number in range(tl.cdiv(length, chunk)):
         if training:
@@ -137,10 +138,10 @@ def scan_forward(
 @triton.jit
 def scan_backward(
     v, steps, entries_exits, lengths, rates, checkpoints, grad_out,
-    grad_v, grad_steps, entry_exit_parts, rate_parts, rows, channels,
+    grad_v, grad_steps, entry_exit_parts, grad_rates, rows, channels,
     states: tl.constexpr, chunk: tl.constexpr, tile: tl.constexpr,
 ):  # fmt: skip
-    """`entry_exit_parts` is (D, B, channel tiles, L, 2N), and `rate_parts` (D, B, N, E)."""
+    """`entry_exit_parts` is (D, B, channel tiles, L, 2N)."""
     b, d = tl.program_id(0).to(tl.int64), tl.program_id(1)
     e, n = tl.program_id(2) * tile + tl.arange(0, tile), tl.arange(0, states)
     length, sequence = tl.load(lengths + b), d * tl.num_programs(0) + b
@@ -148,7 +149,7 @@ def scan_backward(
     entries_exits += sequence * rows * 2 * states
     entry_exit_parts += (sequence * tl.num_programs(2) + tl.program_id(2)) * rows * 2 * states
     checkpoints += sequence * tl.cdiv(rows, chunk) * states * channels
-    rate = tl.load(rates + d * states * channels + cells)
+    rate = tl.load(rates + sequence * states * channels + cells)
     carried = tl.zeros((states, tile), tl.float32)  # the gradient of the next chunk's first state
     grad_rate = tl.zeros((states, tile), tl.float32)
     chunks = tl.cdiv(length, chunk)
@@ -180,4 +181,4 @@ def scan_backward(
         _store_rows(entry_exit_parts, t, length, n, 2 * states, grad_entry)
         grad_exit = tl.sum(upstream * history, 2)
         _store_rows(entry_exit_parts + states, t, length, n, 2 * states, grad_exit)
-    tl.store(rate_parts + sequence * states * channels + cells, grad_rate)
+    tl.store(grad_rates + sequence * states * channels + cells, grad_rate)
