@@ -3,7 +3,7 @@
 import torch
 from torch.nn import functional as F
 
-from antcli.nn.diffusion import time_embedding
+from antcli.nn.diffusion import sinusoids
 
 
 def _one_way(mamba, direction, x):
@@ -26,11 +26,11 @@ def _one_way(mamba, direction, x):
 
 def plain_manta(network, noisy, previous, features, times, dropout=0.0):
     """noisy and previous (B, L, C), features (B, L, F), times (B,) -> the estimate (B, L, C)."""
-    time = network.time(time_embedding(times, network.width))
+    time = network.time(sinusoids(times, network.width))
     noisy = noisy * F.dropout(torch.ones_like(noisy[:, :1]), dropout)
     h = network.input(torch.cat([noisy, previous, features], dim=-1))
     for block in network.blocks:
-        mamba, normed = block.mamba, block.norm(h)
+        mamba, normed = block.mixer, block.norm(h)
         x, gate = mamba.value(normed), mamba.gate(normed)
         y = _one_way(mamba, 0, x) + _one_way(mamba, 1, x.flip(1)).flip(1)
         update = block.gain * mamba.output(y * F.silu(gate))

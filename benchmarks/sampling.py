@@ -26,10 +26,16 @@ def _drawing(model, rows, futures, steps):
     grid = Grid(np.arange(rows + 1), np.arange(rows), observed, observed)
     features, sampler = torch.rand(observed, CHANNELS), Sampler(model, steps, seed=0)
 
+    frames = torch.tensor([FRAMES])
+
     @torch.inference_mode()
     def draw():
         with workers(model.device) as pool:
-            next(sampler.draw([Observation("video", grid, model.encode(features))], futures, pool))
+            next(
+                sampler.draw(
+                    [Observation("video", grid, model.encode(features, frames))], futures, pool
+                )
+            )
 
     return seconds(draw)
 

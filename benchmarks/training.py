@@ -1,16 +1,13 @@
 """Training, against the same network in plain PyTorch with a loop over time."""
 
-from functools import partial
-
+import numpy as np
 import torch
 
 from antcli.data.benchmark import Benchmark
-from antcli.data.videos import open_videos
 from antcli.engine.recipes import load_recipe
 from antcli.engine.trainer import Trainer
-from antcli.methods.anticipation.grid import Grid, Past
 from antcli.methods.anticipation.model import AnticipationModel
-from antcli.methods.anticipation.task import AnticipationTask, Example
+from antcli.methods.anticipation.task import AnticipationTask
 from antcli.nn.workers import choose_device, workers
 from benchmarks.datasets import CHANNELS, CLASSES, make_benchmark
 from benchmarks.measure import command, report, seconds
@@ -20,17 +17,15 @@ from benchmarks.sampling import FRAMES, PAPER_ROWS
 BATCH = 16
 
 
-def _step(folder, model):
-    benchmark, recipe = Benchmark(folder), model.recipe
-    names = benchmark.fold(1).train
-    videos, _ = open_videos(folder / "features", dict.fromkeys(names, FRAMES))
-    labelled = [(videos[name], benchmark.labels(name)) for name in names]
-    grid = Grid.at(0.3, FRAMES, recipe.data)
-    examples = [Example(Past(video, 0.3, recipe.data), labels, grid) for video, labels in labelled]
-    task = AnticipationTask(model, labelled)
-    trainer = Trainer(task, recipe.train, seed=0)
+def step_seconds(folder, model):
+    """Of an update on the training videos of `folder`, each cut at α 0.3."""
+    benchmark = Benchmark(folder)
+    videos, _ = benchmark.feature_videos("features", 1, benchmark.fold(1).train)
+    task = AnticipationTask(model, [(videos[name], benchmark.labels(name)) for name in videos])
+    batch = [task.examples.cut(video, 0.3, np.random.default_rng(0)) for video in range(BATCH)]
+    trainer = Trainer(task, model.recipe.train, seed=0)
     with workers(model.device) as pool:
-        return seconds(partial(trainer.step, task.shares(examples, self_condition=False), pool))
+        return seconds(lambda: trainer.step(task.shares(batch, self_condition=False), pool))
 
 
 def _plain_step(model):
@@ -53,7 +48,7 @@ def _plain_step(model):
 def run(folder):
     make_benchmark(folder, train=[FRAMES] * BATCH, test=[FRAMES])
     model = AnticipationModel(load_recipe("manta-breakfast"), CHANNELS, CLASSES).to(choose_device())
-    ours = _step(folder, model)
+    ours = step_seconds(folder, model)
     report(f"a training step, {BATCH} × {PAPER_ROWS} rows", ours, _plain_step(model))
     for epochs in (1, 10):
         cost = command(

@@ -123,6 +123,7 @@ UNREADABLE = {
     "cover_art.mp4": "has no video stream",
     "notes.txt": "has no video stream",
     "sliver.mp4": "has pictures of 2000 × 2",
+    "two_programs.ts": "goes on in another video stream",
     "endless.mkv": "lasts over 48 hours",
 }
 
@@ -147,10 +148,12 @@ def make_all(folder):
     ffmpeg(f"{SOUND} -f lavfi -i color=d=0.04 {cover}", "cover_art.mp4")
     ffmpeg("-f lavfi -i color=s=2000x2:d=1", "sliver.mp4")
     ffmpeg("-f lavfi -i color=s=32x32:r=1/1000:d=200000", "endless.mkv")
+    ffmpeg("-i plain.mp4 -c copy -streamid 0:300", "other_program.ts")
     stream = read("offset_start.ts")
     contents = {
         "frühstück 朝食 [1]: %d.mp4": read("plain.mp4"),
         "joined.ts": stream * 2,
+        "two_programs.ts": stream * 2 + read("other_program.ts"),
         "size_changes.ts": stream + read("small.ts"),
         "mid_gop.ts": stream[188 * 12 :],
         "no_index.mp4": read("stored.mp4")[:3000],

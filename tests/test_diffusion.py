@@ -3,7 +3,7 @@ import torch
 from diffusers import DDIMScheduler
 from diffusers.models.embeddings import get_timestep_embedding
 
-from antcli.nn.diffusion import add_noise, ddim_sample, ddim_times, time_embedding
+from antcli.nn.diffusion import add_noise, ddim_sample, ddim_times, sinusoids
 
 
 def scheduler(spacing="leading"):
@@ -49,7 +49,7 @@ def test_noising_matches_diffusers():
     torch.testing.assert_close(add_noise(clean, noise, times), expected, rtol=1e-4, atol=1e-5)
 
 
-def test_time_embedding_matches_diffusers():
+def test_sinusoids_matches_diffusers():
     times = torch.tensor([0, 20, 980])
     expected = get_timestep_embedding(times, 64)
-    torch.testing.assert_close(time_embedding(times, 64), expected, rtol=0, atol=1e-4)
+    torch.testing.assert_close(sinusoids(times, 64), expected, rtol=0, atol=1e-4)

@@ -105,7 +105,7 @@ def test_bad_options(project, shell):
 
 def test_changed_classes_are_refused(run, shell):
     Path("mapping.txt").write_text(Path("mapping.txt").read_text() + "9 new\n")
-    assert "mapping.txt has changed" in shell.refuses("evaluate")
+    assert "have changed since run tiny" in shell.refuses("evaluate")
 
 
 @pytest.mark.parametrize(

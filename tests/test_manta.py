@@ -12,7 +12,7 @@ from antcli.methods.anticipation.grid import Grid
 from antcli.methods.anticipation.manta import Manta
 from antcli.methods.anticipation.model import AnticipationModel
 from antcli.methods.anticipation.shares import split_by_length
-from antcli.nn.diffusion import time_embedding
+from antcli.nn.diffusion import sinusoids
 from antcli.nn.dropout import Dropout
 from antcli.nn.scan import selective_scan
 
@@ -43,7 +43,7 @@ def test_the_folded_network_is_the_published_one(network):
     noisy, previous, features = torch.randn(2, 11, 5), torch.randn(2, 11, 5), torch.randn(2, 11, 7)
     times, lengths = torch.tensor([3, 700]), torch.tensor([11, 11])
 
-    time = network.time[2](F.gelu(network.time[0](time_embedding(times, 32))))
+    time = network.time[2](F.gelu(network.time[0](sinusoids(times, 32))))
     h = network.input(torch.cat([noisy, previous, features], dim=-1))
     for block in network.blocks:
         mamba, normed = block.mamba, block.norm(h)

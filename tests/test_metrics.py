@@ -1,6 +1,7 @@
 import json
 from fractions import Fraction
 from itertools import combinations
+from statistics import mode
 
 import numpy as np
 import pytest
@@ -32,6 +33,7 @@ def frame_by_frame(videos, alpha, beta, classes):
     return {
         "mean_moc": np.mean([moc((f[i], t) for f, t in windows) for i in range(len(videos[0][0]))]),
         "top1_moc": moc((max(f, key=lambda s, t=t: moc([(s, t)])), t) for f, t in windows),
+        "consensus_moc": moc((np.array([mode(column) for column in f.T]), t) for f, t in windows),
         "diversity": np.mean(
             [
                 np.mean([100 * (a != b).mean() for a, b in combinations(f, 2)] or 0)
@@ -62,7 +64,7 @@ def test_scores_match_the_written_protocol(seed, samples, run_length, alpha):
 
 def test_repeat_last_takes_the_majority_before_the_cut():
     futures = np.array([[0, 1, 3], [0, 2, 3], [0, 2, 3]], np.int16)
-    assert repeat_last(futures, cut=2).tolist() == [[2, 2, 2]]
+    assert repeat_last(futures, cut=2, frames=3).tolist() == [[2, 2, 2]]
 
 
 @given(st.lists(st.integers(0, 3), min_size=1, max_size=50), st.integers(1, 120))

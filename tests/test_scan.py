@@ -109,7 +109,7 @@ def test_the_layer_is_two_of_mambapys_with_shared_projections():
                 "x_proj.weight": layer.selection[direction].T,
                 "dt_proj.weight": layer.step_weight[direction].T,
                 "dt_proj.bias": layer.step_bias[direction],
-                "A_log": layer.log_rates[direction].T,
+                "A_log": layer.log_rates[direction, 0].T,
                 "D": layer.skip[direction],
                 "out_proj.weight": layer.output.weight,
             }
@@ -118,5 +118,5 @@ def test_the_layer_is_two_of_mambapys_with_shared_projections():
 
     expected = one_way(0)(h) + one_way(1)(h.flip(1)).flip(1)
     lengths = torch.tensor([23, 23])
-    mixed = selective_scan(layer.value(h), layer.gate(h), lengths, layer.scan_weights())
+    mixed, _ = layer.prepared()(h, lengths, lengths)
     torch.testing.assert_close(layer.output(mixed), expected, rtol=1e-5, atol=1e-6)

@@ -26,6 +26,9 @@ def evaluate(
         list[float] | None,
         typer.Option(help="Predicted share; repeatable. By default 0.1, 0.2, 0.3 and 0.5."),
     ] = None,
+    per_class: Annotated[
+        bool, typer.Option("--per-class", help="Add each class's recall.")
+    ] = False,
     n: Annotated[int | None, typer.Option("--n", help=f"Futures a video. {_AS_SAMPLED}")] = None,
     steps: Annotated[int | None, typer.Option(help=f"DDIM steps. {_AS_SAMPLED}")] = None,
     seed: Annotated[int | None, typer.Option(help=f"Seeds the noise. {_AS_SAMPLED}")] = None,
@@ -43,6 +46,7 @@ def evaluate(
         truth=truth,
         alpha=alpha or (),
         beta=beta or (),
+        per_class=per_class,
         n=n,
         steps=steps,
         seed=seed,
@@ -51,4 +55,4 @@ def evaluate(
     if form in (Format.JSON, Format.CSV):  # flat rows cannot say what was scored
         for note in result.notes:
             say(note)
-    show(form, result.rows, score_tables(result.rows), result.notes)
+    show(form, result.rows, score_tables(result), result.notes)

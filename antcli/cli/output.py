@@ -22,6 +22,7 @@ _LATEX = str.maketrans(
         "<": r"\textless{}",
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
+        "±": r"$\pm$",
         "α": r"$\alpha$",
         "β": r"$\beta$",
     }
@@ -45,7 +46,9 @@ def show(
     if form is Format.JSON:
         print(json.dumps(rows, indent=1))
     elif form is Format.CSV:
-        writer = csv.DictWriter(sys.stdout, list(rows[0]), lineterminator="\n")
+        writer = csv.DictWriter(
+            sys.stdout, list({key: None for row in rows for key in row}), lineterminator="\n"
+        )
         writer.writeheader()
         writer.writerows({key: _csv_cell(cell) for key, cell in row.items()} for row in rows)
     elif form is Format.LATEX:

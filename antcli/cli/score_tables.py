@@ -1,46 +1,97 @@
 """Flat score rows, laid out as tables."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from statistics import fmean
+from collections.abc import Callable, Iterable, Sequence
+from statistics import fmean, stdev
 
 from antcli.cli.output import Table
-from antcli.workflows.evaluate import Score
+from antcli.workflows.evaluate import Evaluation
+from antcli.workflows.scoring import Score
 
 # Title and decimals.
 _METRICS = {
     "mean_moc": ("Mean MoC", 1),
     "top1_moc": ("Top-1 MoC", 1),
+    "consensus_moc": ("Consensus MoC", 1),
     "diversity": ("Diversity", 1),
     "brier": ("Brier", 3),
 }
+_RECALLS = {"mean_recall": "Mean", "top1_recall": "Top-1", "consensus_recall": "Consensus"}
 
 
-def score_tables(rows: Sequence[Score]) -> list[Table]:
-    """Each α × β cell, averaged over folds; then, if there are several, each fold over cells."""
-    means = sorted((r for r in rows if r["split"] == "mean"), key=lambda r: (r["alpha"], r["beta"]))
+def score_tables(result: Evaluation) -> list[Table]:
+    """Each α × β cell averaged over folds; then folds, seeds and classes, averaged over cells."""
+    scores = [row for row in result.rows if "label" not in row]
+    means = sorted(
+        (r for r in scores if r["split"] == "mean"), key=lambda r: (r["alpha"], r["beta"])
+    )
     tables = [_pivot(means, lambda row: f"α {row['alpha']:g}\nβ {row['beta']:g}")]
-    folds = [row for row in rows if row["split"] != "mean"]
+    folds = [row for row in scores if row["split"] != "mean"]
     if len({row["split"] for row in folds}) > 1:
-        tables.append(_pivot(folds, lambda row: f"Split {row['split']}"))
+        tables.append(_pivot(folds, lambda row: f"Split {row['split']}", spread=True))
+    if result.repeats:
+        tables.append(_over_seeds([row for row in means if not row["baseline"]], result.repeats))
+    if recalls := [r for r in result.rows if "label" in r and r["split"] == "mean"]:
+        tables.append(_by_class([row for row in recalls if not row["baseline"]]))
     return tables
 
 
-def _pivot(rows: Sequence[Score], column_of: Callable[[Score], str]) -> Table:
-    columns = list(dict.fromkeys(map(column_of, rows)))
-    models = sorted(dict.fromkeys((r["baseline"], r["model"]) for r in rows), key=lambda m: m[0])
+def _averaged(rows: Iterable[Score], key: Callable[[Score], object]) -> dict[object, float]:
     values = defaultdict(list)
     for row in rows:
-        values[row["metric"], (row["baseline"], row["model"]), column_of(row)].append(row["value"])
+        values[key(row)].append(row["value"])
+    return {each: fmean(found) for each, found in values.items()}
+
+
+def _number(value: float | None, decimals: int) -> str:
+    return "" if value is None else f"{value:.{decimals}f}"
+
+
+def _pivot(rows: Sequence[Score], column_of: Callable[[Score], str], spread: bool = False) -> Table:
+    columns = list(dict.fromkeys(map(column_of, rows)))
+    models = sorted(
+        dict.fromkeys((r["published"], r["baseline"], r["model"]) for r in rows),
+        key=lambda m: m[:2],
+    )
+    values = _averaged(rows, lambda r: (r["metric"], r["baseline"], r["model"], column_of(r)))
+    summaries: dict[str, Callable[[list[float]], float]] = {"Mean": fmean} if columns[1:] else {}
+    if spread:
+        summaries["SD"] = stdev
     sections = []
     for metric, (title, decimals) in _METRICS.items():
         section: list[list[str]] = []
-        for model in models:
-            found = [fmean(cell) if (cell := values[metric, model, c]) else None for c in columns]
-            known = [value for value in found if value is not None]
-            if len(columns) > 1:  # a mean over fewer columns would not compare
-                found.append(fmean(known) if len(known) == len(columns) else None)
-            numbers = ["" if value is None else f"{value:.{decimals}f}" for value in found]
-            section.append(["" if section else title, model[1], *numbers])
+        for _, baseline, model in models:
+            found = [values.get((metric, baseline, model, column)) for column in columns]
+            if known := [value for value in found if value is not None]:
+                # A mean over fewer columns would not compare.
+                found += [
+                    f(known) if len(known) == len(columns) else None for f in summaries.values()
+                ]
+                section.append(
+                    ["" if section else title, model, *(_number(v, decimals) for v in found)]
+                )
         sections.append(section)
-    return Table(["Metric", "Model", *columns, *["Mean"] * (len(columns) > 1)], sections, 2)
+    return Table(["Metric", "Model", *columns, *summaries], sections, 2)
+
+
+def _over_seeds(rows: Sequence[Score], repeats: Sequence[Sequence[str]]) -> Table:
+    values = _averaged(rows, lambda row: (row["model"], row["metric"]))
+    lines = []
+    for models in repeats:
+        lines.append([", ".join(models)])
+        for metric, (_, decimals) in _METRICS.items():
+            found = [values[model, metric] for model in models]
+            lines[-1].append(" ± ".join(_number(f(found), decimals) for f in (fmean, stdev)))
+    return Table(["Mean ± SD over seeds", *(title for title, _ in _METRICS.values())], [lines], 1)
+
+
+def _by_class(rows: Sequence[Score]) -> Table:
+    values = _averaged(rows, lambda row: (row["model"], row["metric"], row["label"]))
+    columns = [
+        (m, metric) for m in dict.fromkeys(row["model"] for row in rows) for metric in _RECALLS
+    ]
+    lines = [
+        [label, *(_number(values.get((*column, label)), 1) for column in columns)]
+        for label in sorted({row["label"] for row in rows})
+    ]
+    return Table(["Recall", *(f"{m}\n{_RECALLS[metric]}" for m, metric in columns)], [lines], 1)

@@ -1,7 +1,7 @@
 """The benchmarks' folder layout, read in place: features/ groundTruth/ splits/ mapping.txt."""
 
 import re
-from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -13,7 +13,10 @@ from numpy.typing import NDArray
 
 from antcli.core.errors import AntcliError, did_you_mean
 from antcli.core.files import is_hidden, read_text
-from antcli.data.classes import read_mapping
+from antcli.core.timebase import TimeBase
+from antcli.data.classes import Classes, read_mapping
+from antcli.data.label_rows import LabelRows
+from antcli.data.videos import FeatureSpec, Video, lengths_agree, open_videos
 
 _TEST_LIST = re.compile(r"test\.split([1-9][0-9]*|0)\.bundle")
 
@@ -29,6 +32,27 @@ def features_folder(root: Path, setting: str, split: int) -> Path:
     folder = root / expanduser(setting.replace("{split}", str(split)))  # noqa: PTH111
     per_fold = folder / f"split{split}"
     return per_fold if per_fold.is_dir() else folder
+
+
+def read_labels(path: Path, known: Classes) -> NDArray[np.int16]:
+    """A class on each line -> their positions (frames,)."""
+    classes, lengths, number = [], [], 1
+    for line, repeats in groupby(read_text(path).splitlines()):
+        length = len(list(repeats))
+        if name := line.strip().strip('"'):
+            position = known.position(name)
+            if position is None:
+                advice = did_you_mean(name, known.names, "add it there")
+                raise AntcliError(
+                    f"{path} line {number} has the label '{name[:60]}', which is not in "
+                    f"mapping.txt; {advice}"
+                )
+            classes.append(position)
+            lengths.append(length)
+        number += length
+    if not classes:
+        raise AntcliError(f"{path} is empty; write one label for each frame.")
+    return np.repeat(np.array(classes, np.int16), lengths)
 
 
 class Benchmark:
@@ -64,40 +88,48 @@ class Benchmark:
             )
         return Fold(train, test)
 
+    def labels_path(self, video: str) -> Path:
+        return self.root / "groundTruth" / f"{video}.txt"
+
     def labels(self, video: str) -> NDArray[np.int16]:
         """The class of each frame (frames,)."""
         if video not in self._labels:
-            self._labels[video] = self._read_labels(self.root / "groundTruth" / f"{video}.txt")
+            self._labels[video] = read_labels(self.labels_path(video), self.classes)
         return self._labels[video]
 
-    @cached_property
-    def _positions(self) -> dict[str, int]:
-        """Classes by name, by any letter case of a name, and by id, where that is unambiguous."""
-        names = self.classes.names
-        spellings = Counter(name.casefold() for name in names)
-        folded = {n.casefold(): i for i, n in enumerate(names) if spellings[n.casefold()] == 1}
-        if not any(name.isdigit() for name in names):
-            folded |= {str(number): i for i, number in enumerate(self.classes.ids)}
-        return folded | {name: position for position, name in enumerate(names)}
+    def with_features(self, setting: str, split: int, videos: Sequence[str]) -> list[str]:
+        """Those that are meant to have features."""
+        return list(videos)
 
-    def _read_labels(self, path: Path) -> NDArray[np.int16]:
-        classes, lengths, number = [], [], 1
-        for line, repeats in groupby(read_text(path).splitlines()):
-            length = len(list(repeats))
-            if name := line.strip().strip('"'):
-                position = self._positions.get(name, self._positions.get(name.casefold()))
-                if position is None:
-                    advice = did_you_mean(name, self.classes.names, "add it there")
-                    raise AntcliError(
-                        f"{path} line {number} has the label '{name[:60]}', which is not in "
-                        f"mapping.txt; {advice}"
-                    )
-                classes.append(position)
-                lengths.append(length)
-            number += length
-        if not classes:
-            raise AntcliError(f"{path} is empty; write one label for each frame.")
-        return np.repeat(np.array(classes, np.int16), lengths)
+    def feature_videos(
+        self, setting: str, split: int, videos: Sequence[str], spec: FeatureSpec | None = None
+    ) -> tuple[dict[str, Video], FeatureSpec]:
+        """`setting` is `data.features`. Without `spec`, the files set it."""
+        frames = {video: len(self.labels(video)) for video in videos}
+        return open_videos(features_folder(self.root, setting, split), frames, spec)
+
+    def labelled_video(self, video: str) -> Video:
+        """With its true labels in the place of features."""
+        rows = LabelRows(self.labels_path(video), self.labels(video), len(self.classes))
+        return Video(video, rows.rows, rows, TimeBase())
+
+    def recognised_video(self, video: str, alpha: float) -> Video:
+        """With a recogniser's labels of its first α in the place of features."""
+        path = self.root / "recognised" / f"obs{alpha:g}" / f"{video}.txt"
+        if not path.is_file():
+            raise AntcliError(
+                f"{path} is missing; put a recogniser's labels of the first {alpha:g} of each "
+                "video there, or choose another --alpha."
+            )
+        rows = LabelRows(path, read_labels(path, self.classes), len(self.classes))
+        frames = len(self.labels(video))
+        # A recogniser that was given more of the video has seen the future.
+        if not lengths_agree(rows.rows, cut := int(alpha * frames)):
+            raise AntcliError(
+                f"{path} has {rows.rows} labels, but the first {alpha:g} of {video} is {cut} "
+                "frames; write one label for each of those."
+            )
+        return Video(video, frames, rows, TimeBase())
 
     def _read_list(self, path: Path) -> list[str]:
         known = set(self.videos)

@@ -1,6 +1,8 @@
 """The classes of a dataset, and `mapping.txt`."""
 
 import re
+from collections import Counter
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +24,19 @@ class Classes(Settings):
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def position(self, label: str) -> int | None:
+        """By name, by any letter case of a name, or by id, where that is unambiguous."""
+        return self._positions.get(label, self._positions.get(label.casefold()))
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        names = self.names
+        spellings = Counter(name.casefold() for name in names)
+        folded = {n.casefold(): i for i, n in enumerate(names) if spellings[n.casefold()] == 1}
+        if not any(name.isdigit() for name in names):
+            folded |= {str(number): i for i, number in enumerate(self.ids)}
+        return folded | {name: position for position, name in enumerate(names)}
 
     def to_ids(self, positions: NDArray[np.int16]) -> NDArray[np.int16]:
         if self.ids == tuple(range(len(self))):

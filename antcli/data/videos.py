@@ -11,6 +11,7 @@ from antcli.core.progress import log
 from antcli.core.settings import Settings
 from antcli.core.timebase import TimeBase
 from antcli.data.features import FeatureFile, find_features
+from antcli.data.label_rows import LabelRows
 from antcli.data.records import FeatureRecipe
 
 
@@ -18,7 +19,7 @@ from antcli.data.records import FeatureRecipe
 class Video:
     name: str
     frames: int  # at the labels' rate
-    features: FeatureFile
+    features: FeatureFile | LabelRows
     time_base: TimeBase  # the feature rows, in those frames
 
 
@@ -29,6 +30,11 @@ class FeatureSpec(Settings):
     channels_first: bool  # settles square files that have no record
     labels_per: Literal["row", "video frame"]
     recipe: FeatureRecipe | None
+
+    @classmethod
+    def plain(cls, channels: int, channels_first: bool = False) -> "FeatureSpec":
+        """Of features without a record, which have a row for each label."""
+        return cls(channels=channels, channels_first=channels_first, labels_per="row", recipe=None)
 
     def video(self, name: str, file: FeatureFile, labelled_frames: int | None = None) -> Video:
         """`file` as a video for this model, or an error that names what differs."""
@@ -58,7 +64,7 @@ class FeatureSpec(Settings):
         elif record:
             frames = round(record.duration * record.source.fps)
             time_base = record.time_base.scaled(record.source.fps)
-        if labelled_frames is not None and not _lengths_agree(frames, labelled_frames):
+        if labelled_frames is not None and not lengths_agree(frames, labelled_frames):
             raise AntcliError(
                 f"{file.path} covers {frames} {self.labels_per}s, but {name} has "
                 f"{labelled_frames} labels; use labels and features of one video and rate."
@@ -66,7 +72,7 @@ class FeatureSpec(Settings):
         return Video(name, labelled_frames or frames, file, time_base)
 
 
-def _lengths_agree(frames: int, labelled_frames: int) -> bool:
+def lengths_agree(frames: int, labelled_frames: int) -> bool:
     # The published 50Salads features are 8 frames short, and Breakfast's differ too.
     return abs(frames - labelled_frames) <= max(8, 0.02 * labelled_frames)
 
@@ -94,10 +100,7 @@ def _majority_spec(files: Mapping[str, FeatureFile], frames: Mapping[str, int]) 
         record = file.record
         if record is None:
             flipped = abs(second - count) <= abs(first - count)  # a tie: as the benchmarks store it
-            channels = first if flipped else second
-            return FeatureSpec(
-                channels=channels, channels_first=flipped, labels_per="row", recipe=None
-            )
+            return FeatureSpec.plain(first if flipped else second, flipped)
         per_row = abs(first - count) <= abs(record.duration * record.source.fps - count)
         return FeatureSpec(
             channels=second,

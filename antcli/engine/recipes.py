@@ -57,9 +57,11 @@ def _validate(fields: dict[str, Any], source: str) -> Recipe:
         return Recipe.model_validate(fields)
     except ValidationError as error:
         problem = error.errors()[0]
-        key = ".".join(map(str, problem["loc"]))
+        key = ".".join(map(str, problem["loc"][:2]))
         if problem["type"] == "extra_forbidden":
             message = f"{source} has the unknown key '{key}'; {_nearest_key(key)}"
+        elif problem["type"] == "value_error":
+            message = f"With {source}, {problem['ctx']['error']}."
         else:
             rule = problem["msg"].replace("Input should", "it should")
             message = f"{source} sets {key} to {problem['input']!r}, but {rule}."

@@ -127,7 +127,7 @@ class VideoReader:
 
     def _packets(self) -> Iterator["av.Packet[Any]"]:
         """The video's packets, then an error if the file has ended too early."""
-        reached, last_is_corrupt, other_frames = 0.0, False, 0
+        reached, read, last_is_corrupt = 0.0, 0, False
         # Sound may outlast the pictures, so every stream counts towards the stated duration.
         for packet in self._container.demux():
             stamp = packet.dts if packet.pts is None else packet.pts
@@ -136,9 +136,10 @@ class VideoReader:
             if packet.stream is self._stream:
                 last_is_corrupt = packet.is_corrupt if packet.size else last_is_corrupt
                 yield packet
-            if packet.size and isinstance(packet.stream, av.VideoStream):
-                other_frames = 0 if packet.stream is self._stream else other_frames + 1
-        if self._may_jump and other_frames > self.fps:
+            read = max(read, (packet.pos or 0) + 2 * packet.size)
+        size = self.path.stat().st_size
+        # PyAV hides the packets of streams that start late, as in recordings joined end to end.
+        if self._format == "mpegts" and read < 0.9 * size and not ends_in_zeros(self.path):
             raise UnreadableVideoError(
                 self.path, "goes on in another video stream", "extract its parts one by one"
             )
@@ -146,7 +147,6 @@ class VideoReader:
         is_short = 0 < reached < expected
         if "matroska" in self._format:  # whose stated duration may be anything, or missing
             is_short = (is_short or not self.stated_seconds) and ends_in_zeros(self.path)
-        size = self.path.stat().st_size
         if (
             last_is_corrupt
             or is_short

@@ -1,6 +1,6 @@
 """What a method hands to the trainer: its settings and its task."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Literal, Protocol
 
 from pydantic import Field
@@ -33,6 +33,9 @@ class Task(Protocol):
     @property
     def steps_per_epoch(self) -> int: ...
 
-    def epoch(self, random: "np.random.Generator") -> Sequence[Sequence[LossShare]]:
-        """The batches of one pass over the data, each as the shares of its loss."""
+    def epoch(self, random: "np.random.Generator") -> Iterable[Sequence[LossShare]]:
+        """The batches of one pass over the data, each as the shares of its loss.
+
+        A batch is drawn only once the one before is done.
+        """
         ...

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-METRICS = ("mean_moc", "top1_moc", "diversity", "brier")
 ALPHAS = (0.2, 0.3)
 BETAS = (0.1, 0.2, 0.3, 0.5)
 REACH = 0.5  # futures cover this share of the video past the cut
@@ -19,12 +18,24 @@ def frame_at(share: float, frames: int) -> int:
     return min(int(share * frames), frames)
 
 
+def _votes(futures: NDArray[np.int16]) -> NDArray[np.int64]:
+    """(samples, frames) -> for each entry, how many futures give its frame the same label."""
+    cells = futures + np.arange(futures.shape[1]) * (int(futures.max()) + 1)
+    return np.bincount(cells.ravel()).take(cells)
+
+
+def consensus(futures: NDArray[np.int16]) -> NDArray[np.int16]:
+    """(samples, frames) -> each frame's commonest label (frames,); the first future's in a tie."""
+    return np.take_along_axis(futures, _votes(futures).argmax(axis=0, keepdims=True), 0).ravel()
+
+
 class AnticipationScorer:
     """Totals over the videos of one fold at one α, for every β at once."""
 
     def __init__(self, classes: int, alpha: float, betas: Sequence[float]) -> None:
-        self._classes, self._alpha, self._betas = classes, alpha, betas
-        self._frames, self._mean_hits, self._top1_hits = np.zeros((3, len(betas), classes))
+        self._alpha, self._betas = alpha, betas
+        self._frames = np.zeros((len(betas), classes))
+        self._hits = {kind: np.zeros_like(self._frames) for kind in ("mean", "top1", "consensus")}
         self._videos, self._diversity, self._brier = np.zeros((3, len(betas)))
 
     def add(self, futures: NDArray[np.int16], truth: NDArray[np.int16]) -> None:
@@ -54,11 +65,13 @@ class AnticipationScorer:
         recalls = (hits / np.maximum(frames, 1)[:, None]).sum(axis=2)
         best = recalls.round(12).argmax(axis=1)  # the first wins a tie, whatever the rounding
         self._frames[:, present] += frames
-        self._mean_hits[:, present] += hits.mean(axis=1)
-        self._top1_hits[:, present] += hits[np.arange(len(ends)), best]
+        self._hits["mean"][:, present] += hits.mean(axis=1)
+        self._hits["top1"][:, present] += hits[np.arange(len(ends)), best]
 
-        cells = futures + np.arange(stretches) * self._classes
-        agreeing = np.bincount(cells.ravel())[cells].sum(axis=0)  # ordered pairs, self included
+        votes = _votes(futures)
+        is_agreed = right[votes.argmax(axis=0), np.arange(stretches)].astype(np.float64)
+        self._hits["consensus"][:, present] += is_agreed @ class_weights
+        agreeing = votes.sum(axis=0)  # ordered pairs, self included
         differing = (samples**2 - agreeing) / max(samples * (samples - 1), 1)
         brier = agreeing / samples**2 - 2 * right.mean(axis=0) + 1
         window = weights.sum(axis=1)
@@ -66,14 +79,19 @@ class AnticipationScorer:
         self._diversity += weights @ differing / np.maximum(window, 1)
         self._brier += weights @ brier / np.maximum(window, 1)
 
+    def recalls(self) -> dict[str, NDArray[np.float64]]:
+        """Each kind's (β, classes), in percent; NaN for a class that does not occur."""
+        with np.errstate(invalid="ignore"):
+            return {kind: 100 * hits / self._frames for kind, hits in self._hits.items()}
+
     def scores(self) -> dict[str, NDArray[np.float64]]:
         """Each metric for each β; NaN where no video has a frame in the window."""
         occurring = (self._frames > 0).sum(axis=1)
-        frames = np.maximum(self._frames, 1)
         with np.errstate(invalid="ignore"):
             return {
-                "mean_moc": 100 * (self._mean_hits / frames).sum(axis=1) / occurring,
-                "top1_moc": 100 * (self._top1_hits / frames).sum(axis=1) / occurring,
+                **{
+                    f"{kind}_moc": np.nansum(r, 1) / occurring for kind, r in self.recalls().items()
+                },
                 "diversity": 100 * self._diversity / self._videos,
                 "brier": self._brier / self._videos,
             }

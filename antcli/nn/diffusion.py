@@ -51,8 +51,8 @@ def ddim_sample(
     return noisy
 
 
-def time_embedding(times: Tensor, size: int) -> Tensor:
-    """times (B,) -> sines then cosines (B, size)."""
+def sinusoids(times: Tensor, size: int) -> Tensor:
+    """Diffusion times or row numbers (B,) -> sines then cosines (B, size)."""
     half = size // 2
     rates = torch.exp(torch.arange(half, device=times.device) * (-math.log(10_000) / (half - 1)))
     angles = times[:, None] * rates

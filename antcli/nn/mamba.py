@@ -1,27 +1,40 @@
 """The Mamba layer (Gu and Dao, 2023), bidirectional as in VideoMamba (Li et al., 2024)."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from antcli.nn.scan import ScanWeights
+from antcli.nn.scan import ScanWeights, selective_scan
 
 EXPAND, STATES, TAPS = 2, 16, 3
+
+# (h (B, L, width), lengths (B,), observed rows (B,)) -> the layer before its `output`, which a
+# caller can fold into a linear map that follows; and the experts' probabilities, if it has any.
+Mix = Callable[[Tensor, Tensor, Tensor], tuple[Tensor, Tensor | None]]
 
 
 def _uniform(bound: float, *shape: int) -> nn.Parameter:
     return nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
 
 
-class Mamba(nn.Module):
-    """The layer's parameters. Both directions share the projections in and out.
+def _zeros(*shape: int) -> Tensor:
+    """A constant, which is neither learned nor stored."""
+    return nn.Buffer(torch.zeros(shape), persistent=False)
 
-    The layer is `output(selective_scan(value(h), gate(h), lengths, scan_weights()))`. Callers
-    compose it themselves, so that they can fold `output` into a linear map that follows.
+
+class Mamba(nn.Module):
+    """Both directions share the projections in and out.
+
+    Unless `selective`, Δ, B and C are learned constants. With several `experts`, each sequence
+    chooses its A by its observed rows, as in MixANT (Wasim et al., 2025).
     """
 
-    def __init__(self, width: int, directions: int = 2) -> None:
+    def __init__(
+        self, width: int, directions: int = 2, selective: bool = True, experts: int = 1
+    ) -> None:
         super().__init__()
         channels, rank = EXPAND * width, math.ceil(width / 16)
         self.value = nn.Linear(width, channels, bias=False)
@@ -29,19 +42,24 @@ class Mamba(nn.Module):
         self.output = nn.Linear(channels, width, bias=False)
         self.conv_weight = _uniform(TAPS**-0.5, directions, TAPS, channels)
         self.conv_bias = _uniform(TAPS**-0.5, directions, channels)
-        self.selection = _uniform(channels**-0.5, directions, channels, rank + 2 * STATES)
-        self.selection_bias = nn.Buffer(
-            torch.zeros(directions, rank + 2 * STATES), persistent=False
-        )
-        self.step_weight = _uniform(rank**-0.5, directions, rank, channels)
+        chosen = rank + 2 * STATES
+        if selective:
+            self.selection: Tensor = _uniform(channels**-0.5, directions, channels, chosen)
+            self.selection_bias = _zeros(directions, chosen)
+            self.step_weight: Tensor = _uniform(rank**-0.5, directions, rank, channels)
+        else:
+            self.selection = _zeros(directions, channels, chosen)
+            self.selection_bias = _uniform(1, directions, chosen)
+            self.step_weight = _zeros(directions, rank, channels)
         steps = torch.empty(directions, channels).uniform_(math.log(0.001), math.log(0.1)).exp()
         self.step_bias = nn.Parameter(steps.expm1().log())  # the inverse of softplus
         log_rates = torch.arange(1.0, STATES + 1).log()
-        self.log_rates = nn.Parameter(log_rates[:, None].repeat(directions, 1, channels))
+        self.log_rates = nn.Parameter(log_rates[:, None].repeat(directions, experts, 1, channels))
         self.skip = nn.Parameter(torch.ones(directions, channels))
+        self.router = nn.Linear(width, experts, bias=False) if experts > 1 else None
 
     def scan_weights(self) -> ScanWeights:
-        rates: Tensor = -self.log_rates.exp()[:, None]
+        """With an A for each expert."""
         return ScanWeights(
             self.conv_weight,
             self.conv_bias,
@@ -49,6 +67,34 @@ class Mamba(nn.Module):
             self.selection_bias,
             self.step_weight,
             self.step_bias,
-            rates,
+            -self.log_rates.exp(),
             self.skip,
         )
+
+    def prepared(self) -> Mix:
+        weights = self.scan_weights()
+
+        def mix(h: Tensor, lengths: Tensor, observed: Tensor) -> tuple[Tensor, Tensor | None]:
+            own, routing = weights, None
+            if self.router:
+                routing = self.router(_observed_mean(h, observed)).softmax(-1)
+                own = weights._replace(rates=_likeliest(weights.rates, routing))
+            x, gate = F.linear(h, self.value.weight), F.linear(h, self.gate.weight)
+            return selective_scan(x, gate, lengths, own), routing
+
+        return mix
+
+
+def _observed_mean(h: Tensor, observed: Tensor) -> Tensor:
+    """(B, L, width) -> (B, width); zeros if nothing was observed."""
+    is_observed = torch.arange(h.shape[1], device=h.device) < observed[:, None]
+    return (h * is_observed[..., None]).sum(1) / observed.clamp(min=1)[:, None]
+
+
+def _likeliest(rates: Tensor, routing: Tensor) -> Tensor:
+    """rates (D, experts, N, E), routing (B, experts) -> each sequence's rates (D, B, N, E).
+
+    The choice is hard, and the router gets the gradient that a blend would give it.
+    """
+    hard = torch.zeros_like(routing).scatter_(1, routing.argmax(1, keepdim=True), 1.0)
+    return torch.einsum("bx,dxne->dbne", hard + (routing - routing.detach()), rates)

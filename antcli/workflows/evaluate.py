@@ -2,50 +2,38 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from statistics import fmean
-from typing import Literal, TypedDict
-
-import numpy as np
 
 from antcli.core.errors import AntcliError, did_you_mean
-from antcli.core.progress import log, track
 from antcli.data.benchmark import Benchmark
 from antcli.data.futures import FuturesFile
+from antcli.data.label_rows import LabelRows
+from antcli.data.layouts import open_benchmark
+from antcli.data.published import PUBLISHED_FUTURES, Published, published_scores
 from antcli.engine.runs import Run, open_run
-from antcli.methods.anticipation.baselines import Blind, repeat_last
-from antcli.metrics.anticipation import BETAS, REACH, AnticipationScorer, frame_at
+from antcli.metrics.anticipation import BETAS, REACH
 from antcli.workflows.arguments import Shares, as_shares
+from antcli.workflows.scoring import Group, Score, Scoring, with_means
 from antcli.workflows.stored_futures import Draw, held_out_videos, run_benchmark, stored_futures
 
 RunName = str | Path | Run
-
-
-class Score(TypedDict):
-    model: str
-    baseline: bool
-    split: int | Literal["mean"]
-    alpha: float
-    beta: float
-    metric: str
-    value: float
 
 
 @dataclass(frozen=True)
 class Evaluation:
     rows: list[Score]  # flat, ready for `pandas.DataFrame`
     notes: list[str]  # what was scored, in a sentence for each model
+    repeats: list[list[str]] = field(default_factory=list)  # models that differ only in their seed
 
 
 @dataclass(frozen=True)
-class _Group:
-    """Videos whose frames are pooled: a fold, or (as "mean") a set that is no fold."""
-
-    split: int | Literal["mean"]
-    videos: Sequence[str]
-    training: Sequence[str]  # what `blind` draws on
+class _Scored:
+    model: str
+    rows: list[Score]
+    notes: list[str]
+    published: list[Published]  # what the papers report under the same protocol
 
 
 def evaluate(
@@ -55,6 +43,7 @@ def evaluate(
     truth: str | Path | None = None,
     alpha: Shares = (),
     beta: Shares = (),
+    per_class: bool = False,
     n: int | None = None,
     steps: int | None = None,
     seed: int | None = None,
@@ -74,21 +63,66 @@ def evaluate(
             raise AntcliError(
                 "--predictions scores a file as it is; leave out --run, --n, --steps and --seed."
             )
-        benchmark = Benchmark(Path(project if truth is None else truth))
-        return _evaluate_file(Path(predictions), benchmark, alphas, betas)
+        benchmark = open_benchmark(Path(project if truth is None else truth))
+        return _combined([_score_file(Path(predictions), benchmark, alphas, betas, per_class)])
     if truth is not None:
         raise AntcliError("--truth goes with --predictions; a run is scored on its own data.")
     if betas and betas[-1] > REACH:
         raise AntcliError(f"--beta {betas[-1]:g} is past the futures' reach; use {REACH} or less.")
     opened = [open_run(Path(project), name) for name in names or [None]]  # type: ignore[list-item]
     runs = list({each.folder.resolve(): each for each in opened}.values())
-    result = Evaluation([], [])
     namesakes = Counter(each.name for each in runs)
+    scored = []
+    alike: dict[object, dict[int, str]] = defaultdict(dict)  # by all but the seed, then by seed
     for each in runs:
-        draw = Draw.latest(each).varied(n, steps, seed, alphas)
+        draw, record = Draw.latest(each).varied(n, steps, seed, alphas), each.record
         label = each.name if namesakes[each.name] == 1 else str(each.folder)
-        _evaluate_run(each, label, draw, betas, device, len(runs) > 1, result)
+        scored.append(_score_run(each, label, draw, betas, per_class, device))
+        setting = record.recipe, each.data, record.folds, draw.n, draw.steps, draw.alphas
+        alike[setting][record.seed] = label
+    result = _combined(scored)
+    result.repeats.extend(list(seeds.values()) for seeds in alike.values() if len(seeds) > 1)
+    if len({(each.data, tuple(f.held_out for f in each.record.folds)) for each in runs}) > 1:
+        result.notes.append("The runs were scored on different videos, so they do not compare.")
     return result
+
+
+def _combined(scored: Sequence[_Scored]) -> Evaluation:
+    """The models, then their baselines, then the papers' rows for the cells that were scored."""
+    rows = [row for each in scored for row in each.rows if not row["baseline"]]
+    for name in dict.fromkeys(r["model"] for each in scored for r in each.rows if r["baseline"]):
+        versions = [
+            [r for r in each.rows if r["baseline"] and r["model"] == name] for each in scored
+        ]
+        if all(version == versions[0] for version in versions):
+            rows += versions[0]
+            continue
+        for each, version in zip(scored, versions, strict=True):
+            rows += [row | {"model": f"{name} ({each.model})"} for row in version]
+    cells = {(row["alpha"], row["beta"]) for row in rows}
+    papers = dict.fromkeys(
+        p for each in scored for p in each.published if (p.alpha, p.beta) in cells
+    )
+    rows += [
+        Score(
+            model=f"{paper.method} (published)",
+            baseline=True,
+            published=True,
+            split="mean",
+            alpha=paper.alpha,
+            beta=paper.beta,
+            metric=paper.metric,
+            value=paper.value,
+        )
+        for paper in papers
+    ]
+    notes = [note for each in scored for note in each.notes]
+    if names := " and ".join(dict.fromkeys(paper.benchmark for paper in papers)):
+        notes.append(
+            f"Published rows are the papers' own figures for {names}, from their own features or "
+            "recognised labels."
+        )
+    return Evaluation(rows, notes)
 
 
 def _cells(alphas: Sequence[float], betas: Sequence[float]) -> dict[float, Sequence[float]]:
@@ -105,37 +139,43 @@ def _cells(alphas: Sequence[float], betas: Sequence[float]) -> dict[float, Seque
     return cells
 
 
-def _evaluate_run(
-    run: Run,
-    label: str,
-    draw: Draw,
-    betas: Sequence[float],
-    device: str,
-    compared: bool,
-    result: Evaluation,
-) -> None:
-    cells = _cells(draw.alphas, betas)
+def _score_run(
+    run: Run, label: str, draw: Draw, betas: Sequence[float], per_class: bool, device: str
+) -> _Scored:
+    cells, data, folds = _cells(draw.alphas, betas), run.record.recipe.data, run.record.folds
     benchmark = run_benchmark(run)
-    groups = {f.split: _Group(f.split, f.held_out, f.train) for f in run.record.folds}
+    scoring = Scoring(label, benchmark, per_class)
+    groups = {fold.split: Group(fold.split, fold.held_out, fold.train) for fold in folds}
     rows = []
-    for file in stored_futures(run, held_out_videos(run, benchmark), draw, device):
+    for file in stored_futures(run, held_out_videos(run, benchmark, draw.alphas), draw, device):
+        observed = {
+            v.name: v.features.labels for v in file.videos if isinstance(v.features, LabelRows)
+        }
         with FuturesFile(file.path, benchmark.classes) as futures:
             group = groups[file.split]
-            rows += _score(futures, label, benchmark, group, file.alpha, cells[file.alpha])
-    for row in rows:
-        if compared and row["baseline"]:  # each run has baselines of its own
-            row["model"] += f" ({label})"
-    result.rows.extend(_with_means(rows))
-    kind = "validation" if run.record.recipe.data.validation else "test"
-    result.notes.append(
-        f"{label}: {draw.n} futures, {draw.steps} steps, seed {draw.seed}; "
+            rows += scoring.rows(futures, group, file.alpha, cells[file.alpha], observed)
+    kind = "validation" if data.validation else "test"
+    seen = {"features": "", "labels": " from true labels", "recognised": " from recognised labels"}
+    note = (
+        f"{label}: {draw.n} futures{seen[data.observe]}, {draw.steps} steps, seed {draw.seed}; "
         f"{_describe(list(groups.values()), benchmark, f'{kind} videos')}."
     )
+    is_as_published = not data.validation and _follows_papers(groups.values(), benchmark, draw.n)
+    published = list(published_scores(benchmark, data.observe)) if is_as_published else []
+    return _Scored(label, with_means(rows), [note], published)
 
 
-def _evaluate_file(
-    path: Path, benchmark: Benchmark, alphas: Sequence[float], betas: Sequence[float]
-) -> Evaluation:
+def _follows_papers(groups: Iterable[Group], benchmark: Benchmark, futures: int) -> bool:
+    return futures == PUBLISHED_FUTURES and [group.split for group in groups] == benchmark.splits
+
+
+def _score_file(
+    path: Path,
+    benchmark: Benchmark,
+    alphas: Sequence[float],
+    betas: Sequence[float],
+    per_class: bool,
+) -> _Scored:
     with FuturesFile(path, benchmark.classes) as futures:
         if futures.alpha is not None:
             if other := [alpha for alpha in alphas if abs(alpha - futures.alpha) > 1e-6]:
@@ -151,15 +191,17 @@ def _evaluate_file(
         if unknown := sorted(set(futures.videos) - set(benchmark.videos)):
             advice = did_you_mean(unknown[0], benchmark.videos, "check --truth")
             raise AntcliError(
-                f"{path} holds '{unknown[0]}', which has no labels in "
-                f"{benchmark.root / 'groundTruth'}; {advice}"
+                f"{path} holds '{unknown[0]}', which has no labels in {benchmark.root}; {advice}"
             )
-        groups = _groups(futures.videos, benchmark)
+        groups, scoring = (
+            _groups(futures.videos, benchmark),
+            Scoring(path.stem, benchmark, per_class),
+        )
         rows = [
             row
             for alpha, own_betas in _cells(alphas, betas).items()
             for group in groups
-            for row in _score(futures, path.stem, benchmark, group, alpha, own_betas)
+            for row in scoring.rows(futures, group, alpha, own_betas, observed={})
         ]
         samples = len(futures[futures.videos[0]])
     notes = [
@@ -168,22 +210,24 @@ def _evaluate_file(
     ]
     if not groups[0].training:
         notes.append("blind is left out: the file holds every video, so none is left to draw on.")
-    return Evaluation(_with_means(rows), notes)
+    is_as_published = _follows_papers(groups, benchmark, samples)
+    published = list(published_scores(benchmark, "features")) if is_as_published else []
+    return _Scored(path.stem, with_means(rows), notes, published)
 
 
-def _groups(videos: Sequence[str], benchmark: Benchmark) -> list[_Group]:
+def _groups(videos: Sequence[str], benchmark: Benchmark) -> list[Group]:
     """Fold by fold if the videos are exactly some folds' test videos, and pooled otherwise."""
     held = set(videos)
     folds = {split: benchmark.fold(split) for split in benchmark.splits}
-    whole = [_Group(k, fold.test, fold.train) for k, fold in folds.items() if held >= {*fold.test}]
+    whole = [Group(k, fold.test, fold.train) for k, fold in folds.items() if held >= {*fold.test}]
     if held == {video for group in whole for video in group.videos}:
         return whole
     inside = [fold.train for fold in folds.values() if held <= {*fold.test}]
     others = [video for video in benchmark.videos if video not in held]
-    return [_Group("mean", videos, inside[0] if inside else others)]
+    return [Group("mean", videos, inside[0] if inside else others)]
 
 
-def _describe(groups: Sequence[_Group], benchmark: Benchmark, kind: str) -> str:
+def _describe(groups: Sequence[Group], benchmark: Benchmark, kind: str) -> str:
     text = f"{sum(len(group.videos) for group in groups)} {kind}"
     if groups[0].split == "mean":
         return f"{text}, pooled"
@@ -191,76 +235,3 @@ def _describe(groups: Sequence[_Group], benchmark: Benchmark, kind: str) -> str:
     if len(groups) < len(benchmark.splits):
         return f"{text} of split {splits} only (the data has {len(benchmark.splits)} splits)"
     return f"{text}, mean over splits {splits}" if groups[1:] else f"{text} of split {splits}"
-
-
-def _score(
-    file: FuturesFile,
-    model: str,
-    benchmark: Benchmark,
-    group: _Group,
-    alpha: float,
-    betas: Sequence[float],
-) -> list[Score]:
-    scorers: dict[tuple[str, bool], AnticipationScorer] = defaultdict(
-        lambda: AnticipationScorer(len(benchmark.classes), alpha, betas)
-    )
-    blind = Blind([benchmark.labels(video) for video in group.training])
-    counts, shortened = set(), 0
-    for video in track(group.videos, "Scoring"):
-        futures, truth = file[video], benchmark.labels(video)
-        (count, reach), frames = futures.shape, len(truth)
-        counts.add(count)
-        if len(counts) > 1:
-            raise AntcliError(
-                f"{file.path} has {count} futures for {video} but another number for others; "
-                "store equally many for each video, as samples × frames."
-            )
-        # Published code often ends a frame early; much more would hide the hardest frames.
-        missing = frame_at(alpha + max(betas), frames) - reach
-        if missing > max(1, frames // 100) or reach > max(frames + 32, 1.1 * frames):
-            raise AntcliError(
-                f"{file.path} has {reach} frames for {video}, whose labels have {frames} and "
-                f"need {reach + missing} at α {alpha:g}, β {max(betas):g}; store futures from "
-                "frame 0 (not from the cut) to α + β, at the labels' rate."
-            )
-        shortened += missing > 0
-        scorers[model, False].add(futures, truth)
-        scorers["repeat-last", True].add(repeat_last(futures, frame_at(alpha, frames)), truth)
-        if group.training:
-            scorers["blind", True].add(blind.futures(video, frames, count), truth)
-    if shortened:
-        log.warning(
-            "At α %g, the futures of %d videos end just short of the window.", alpha, shortened
-        )
-
-    rows: list[Score] = []
-    for (name, baseline), scorer in scorers.items():
-        for metric, values in scorer.scores().items():
-            for beta, value in zip(betas, values.tolist(), strict=True):
-                if np.isnan(value):
-                    raise AntcliError(f"--beta {beta:g} covers no frame of any video; raise it.")
-                rows.append(
-                    Score(
-                        model=name,
-                        baseline=baseline,
-                        split=group.split,
-                        alpha=alpha,
-                        beta=beta,
-                        metric=metric,
-                        value=value,
-                    )
-                )
-    return rows
-
-
-def _with_means(rows: list[Score]) -> list[Score]:
-    cells = defaultdict(list)
-    for row in rows:
-        if row["split"] != "mean":
-            cells[row["model"], row["baseline"], row["alpha"], row["beta"], row["metric"]].append(
-                row
-            )
-    return rows + [
-        folds[0] | {"split": "mean", "value": fmean(row["value"] for row in folds)}
-        for folds in cells.values()
-    ]

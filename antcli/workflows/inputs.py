@@ -1,6 +1,6 @@
 """What a command that predicts is given: feature files, or videos to extract as the run's were."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from antcli.core.errors import AntcliError
@@ -13,11 +13,7 @@ from antcli.workflows.extract import features_for
 
 def feature_files(paths: Sequence[Path], run: Run, project: Path, device: str) -> dict[str, Path]:
     """By video name. A folder stands for its feature files, or if it has none, for its videos."""
-    files: dict[str, Path] = {}
-    for path in paths:
-        for file in _listing(path):
-            if files.setdefault(file.stem, file).resolve() != file.resolve():
-                raise AntcliError(f"{files[file.stem]} and {file} share a name; rename one.")
+    files = _by_name(file for path in paths for file in _listing(path))
     if videos := [file for file in files.values() if file.suffix.lower() not in SUFFIXES]:
         recipe = run.record.folds[0].features.recipe
         if recipe is None:
@@ -27,6 +23,24 @@ def feature_files(paths: Sequence[Path], run: Run, project: Path, device: str) -
             )
         made = features_for(videos, recipe, project / "features", run.folder / "features", device)
         files |= {video.stem: file for video, file in made.items()}
+    return files
+
+
+def label_files(paths: Sequence[Path]) -> dict[str, Path]:
+    """By video name."""
+    if others := [path for path in paths if path.suffix.lower() != ".txt"]:
+        raise AntcliError(
+            f"The run observes labels, which {others[0]} is not; name .txt files with a label for "
+            "each frame of a whole video."
+        )
+    return _by_name(paths)
+
+
+def _by_name(paths: Iterable[Path]) -> dict[str, Path]:
+    files: dict[str, Path] = {}
+    for file in paths:
+        if files.setdefault(file.stem, file).resolve() != file.resolve():
+            raise AntcliError(f"{files[file.stem]} and {file} share a name; rename one.")
     return files
 
 

@@ -1,5 +1,6 @@
 """`antcli sample`."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,18 +10,21 @@ from numpy.typing import NDArray
 
 from antcli.core.errors import AntcliError
 from antcli.core.progress import log
-from antcli.data.benchmark import Benchmark, features_folder
+from antcli.core.timebase import TimeBase
+from antcli.data.benchmark import Benchmark, features_folder, read_labels
 from antcli.data.features import FeatureFile
 from antcli.data.futures import FuturesFile, write_futures
+from antcli.data.label_rows import LabelRows
 from antcli.data.videos import Video
 from antcli.engine.runs import Run, open_run
 from antcli.methods.anticipation.baselines import label_at_cut
-from antcli.metrics.anticipation import frame_at
+from antcli.metrics.anticipation import consensus, frame_at
 from antcli.workflows.arguments import Paths, Shares, as_paths, as_shares
-from antcli.workflows.inputs import feature_files
+from antcli.workflows.inputs import feature_files, label_files
 from antcli.workflows.stored_futures import (
     Draw,
     Stored,
+    Wanted,
     held_out_videos,
     run_benchmark,
     stored_futures,
@@ -38,6 +42,10 @@ class Samples:
         """By video: class ids (samples, frames), counted from frame 0."""
         classes = self.run.record.classes
         return {video.name: classes.to_ids(futures) for _, video, futures in self._each(alpha)}
+
+    def consensus(self, alpha: float) -> dict[str, NDArray[np.int16]]:
+        """By video: one best guess (frames,), the commonest of the futures' ids at each frame."""
+        return {video: consensus(futures) for video, futures in self.futures(alpha).items()}
 
     def summary(self) -> list[dict[str, object]]:
         """For each video and α: the action at the cut, and the one that most often follows it."""
@@ -103,17 +111,22 @@ def sample(
     """Draw `n` futures for each video, from its first α (by default 0.2 and 0.3) to α + 0.5.
 
     `videos` are videos, feature files or folders of either; without any, the run's held-out videos.
+    For a run that observes labels, they are files of labels.
     """
     alphas, paths = as_shares("--alpha", alpha), as_paths(videos)
     if out is not None:
         _futures_path(out)
     run = open_run(Path(project), run)
     draw = Draw.default(run).varied(n, steps, seed, alphas)
-    if paths:
-        by_fold = _given_videos(run, feature_files(paths, run, Path(project), device))
+    if not paths:
+        wanted = held_out_videos(run, run_benchmark(run), draw.alphas)
     else:
-        by_fold = held_out_videos(run, run_benchmark(run))
-    samples = Samples(run, stored_futures(run, by_fold, draw, device))
+        if run.record.recipe.data.observe == "features":
+            by_fold = _given_videos(run, feature_files(paths, run, Path(project), device))
+        else:
+            by_fold = _given_labels(run, paths)
+        wanted = [Wanted(k, each, by_fold[k]) for k in by_fold for each in draw.alphas]
+    samples = Samples(run, stored_futures(run, wanted, draw, device))
     if not paths:
         draw.remember(run)
     if out is not None:
@@ -126,6 +139,22 @@ def _futures_path(out: str | Path) -> Path:
     if path.suffix != ".npz" or path.is_dir():
         raise AntcliError(f"--out {out} must name an .npz file, such as futures.npz.")
     return path
+
+
+def _given_labels(run: Run, paths: Sequence[Path]) -> dict[int, list[Video]]:
+    """By fold, like `_given_videos`."""
+    if run.record.recipe.data.observe == "recognised":
+        raise AntcliError(
+            f"Run {run.name} observes the recognised labels of its held-out videos; name no files."
+        )
+    classes, by_fold = run.record.classes, defaultdict(list)
+    for name, path in label_files(paths).items():
+        rows = LabelRows(path, read_labels(path, classes), len(classes))
+        fold = min(run.record.folds, key=lambda fold: name in fold.train)
+        if name in fold.train:
+            log.warning("The model was trained on %s.", name)
+        by_fold[fold.split].append(Video(name, rows.rows, rows, TimeBase()))
+    return by_fold
 
 
 def _given_videos(run: Run, files: Mapping[str, Path]) -> dict[int, list[Video]]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
@@ -14,9 +14,10 @@ from antcli.core.files import read_text, write_text
 from antcli.core.progress import counted, log, progress, track
 from antcli.core.settings import Settings
 from antcli.core.version import __version__
-from antcli.data.benchmark import Benchmark, features_folder
+from antcli.data.benchmark import Benchmark
 from antcli.data.futures import write_futures
-from antcli.data.videos import Video, open_videos
+from antcli.data.layouts import open_benchmark
+from antcli.data.videos import Video
 from antcli.engine.runs import Run
 from antcli.methods.anticipation.config import MAX_STEPS
 from antcli.metrics.anticipation import ALPHAS
@@ -58,12 +59,16 @@ class Draw(Settings):
 
 
 @dataclass(frozen=True)
-class Stored:
-    """One file of futures."""
+class Wanted:
+    """The videos that one fold's model is to observe up to α."""
 
     split: int
     alpha: float
     videos: Sequence[Video]
+
+
+@dataclass(frozen=True)
+class Stored(Wanted):
     path: Path
 
 
@@ -73,48 +78,53 @@ def run_benchmark(run: Run) -> Benchmark:
             f"{run.data}, the data of run {run.name}, is missing; restore it, or correct "
             f'"data" in {run.folder / "run.json"}.'
         )
-    benchmark = Benchmark(run.data)
+    benchmark = open_benchmark(run.data)
     if benchmark.classes != run.record.classes:
         raise AntcliError(
-            f"{run.data / 'mapping.txt'} has changed since run {run.name} was trained; "
-            "restore it, or train again."
+            f"The classes of {run.data} have changed since run {run.name} was trained; "
+            "restore them, or train again."
         )
     return benchmark
 
 
-def held_out_videos(run: Run, benchmark: Benchmark) -> dict[int, list[Video]]:
-    """By fold."""
-    videos = {}
+def held_out_videos(run: Run, benchmark: Benchmark, alphas: Sequence[float]) -> list[Wanted]:
+    data = run.record.recipe.data
+    wanted = []
     for fold in run.record.folds:
-        folder = features_folder(benchmark.root, run.record.recipe.data.features, fold.split)
-        frames = {name: len(benchmark.labels(name)) for name in fold.held_out}
-        videos[fold.split] = list(open_videos(folder, frames, fold.features)[0].values())
-    return videos
+        if data.observe == "features":
+            opened, _ = benchmark.feature_videos(
+                data.features, fold.split, fold.held_out, fold.features
+            )
+            videos = list(opened.values())
+        else:
+            videos = [benchmark.labelled_video(name) for name in fold.held_out]
+        for alpha in alphas:
+            if data.observe == "recognised":
+                videos = [benchmark.recognised_video(name, alpha) for name in fold.held_out]
+            wanted.append(Wanted(fold.split, alpha, videos))
+    return wanted
 
 
-def stored_futures(
-    run: Run, videos: Mapping[int, Sequence[Video]], draw: Draw, device: str
-) -> list[Stored]:
-    """A file for each fold in `videos` and each α. Only the missing ones are drawn."""
-    files = [file for split in videos for file in _locate(run, split, videos[split], draw)]
+def stored_futures(run: Run, wanted: Sequence[Wanted], draw: Draw, device: str) -> list[Stored]:
+    """Only the missing ones are drawn."""
+    files = [Stored(w.split, w.alpha, w.videos, _locate(run, w, draw)) for w in wanted]
     if missing := [file for file in files if not zipfile.is_zipfile(file.path)]:
         _draw(run, missing, draw, device)
     return files
 
 
-def _locate(run: Run, split: int, videos: Sequence[Video], draw: Draw) -> Iterator[Stored]:
-    model = run.model_path(split)
+def _locate(run: Run, wanted: Wanted, draw: Draw) -> Path:
+    model = run.model_path(wanted.split)
     if not model.is_file():
         raise AntcliError(f"{model} is missing; restore it, or train again.")
     key = hashlib.sha256(model.read_bytes())
     key.update(repr((__version__, draw.n, draw.steps, draw.seed)).encode())
-    for video in videos:
+    for video in wanted.videos:
         stat = video.features.path.stat()
         facts = (video.name, video.frames, video.time_base, stat.st_size, stat.st_mtime_ns)
         key.update(repr((*facts, stat.st_ctime_ns)).encode())
-    for alpha in draw.alphas:
-        name = f"split{split}-alpha{alpha}-{key.hexdigest()[:16]}.npz"
-        yield Stored(split, alpha, videos, run.folder / "futures" / name)
+    name = f"split{wanted.split}-alpha{wanted.alpha}-{key.hexdigest()[:16]}.npz"
+    return run.folder / "futures" / name
 
 
 def _draw(run: Run, files: Sequence[Stored], draw: Draw, device_name: str) -> None:

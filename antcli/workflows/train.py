@@ -12,8 +12,9 @@ import numpy as np
 from antcli.core.errors import AntcliError
 from antcli.core.progress import log, track
 from antcli.core.version import __version__
-from antcli.data.benchmark import Benchmark, features_folder
-from antcli.data.videos import Video, open_videos
+from antcli.data.benchmark import Benchmark
+from antcli.data.layouts import open_benchmark
+from antcli.data.videos import FeatureSpec, Video
 from antcli.engine.recipes import DEFAULT_RECIPE, Recipe, load_recipe
 from antcli.engine.runs import FoldRecord, Run, RunRecord, check_name, claim_folder
 from antcli.workflows.arguments import MAX_SEED, choose_splits, require_range
@@ -40,7 +41,7 @@ def train(
     require_range("--seed", seed, 0, MAX_SEED)
     if name is not None:
         check_name(project, name)
-    benchmark = Benchmark(project if data is None else Path(data))
+    benchmark = open_benchmark(project if data is None else Path(data))
     splits = choose_splits(split, benchmark.splits, benchmark.root / "splits")
     folds = [_prepare_fold(benchmark, number, settings) for number in splits]
     files = {
@@ -93,19 +94,40 @@ def train(
 def _prepare_fold(
     benchmark: Benchmark, split: int, recipe: Recipe
 ) -> tuple[FoldRecord, dict[str, Video]]:
-    fold = benchmark.fold(split)
+    fold, data = benchmark.fold(split), recipe.data
     training, held_out = fold.train, fold.test
-    if share := recipe.data.validation:
-        # The same videos for every seed and setting, so that their scores can be compared.
-        shuffled = np.random.default_rng(split).permutation(sorted(training)).tolist()
-        count = max(1, round(share * len(training)))
-        held_out, training = sorted(shuffled[:count]), sorted(shuffled[count:])
-        if not training:
-            raise AntcliError(f"data.validation={share:g} leaves no video to train on; lower it.")
-    frames = {video: len(benchmark.labels(video)) for video in (*training, *held_out)}
-    videos, spec = open_videos(features_folder(benchmark.root, recipe.data.features, split), frames)
+    if data.observe == "features":
+        training, held_out = (
+            benchmark.with_features(data.features, split, side) for side in (training, held_out)
+        )
+    if data.validation:
+        training, held_out = _set_aside(training, data.validation, split)
+    names = [*training, *held_out]
+    if data.observe == "features":
+        videos, spec = benchmark.feature_videos(data.features, split, names)
+    else:
+        videos = {name: benchmark.labelled_video(name) for name in names}
+        spec = FeatureSpec.plain(len(benchmark.classes))
+    if data.observe == "recognised" and not (benchmark.root / "recognised").is_dir():
+        raise AntcliError(
+            f"data.observe=recognised needs {benchmark.root / 'recognised'}, with a folder of "
+            "labels for each α, such as obs0.2."
+        )
     record = FoldRecord(split=split, train=tuple(training), held_out=tuple(held_out), features=spec)
     return record, videos
+
+
+def _set_aside(videos: list[str], share: float, split: int) -> tuple[list[str], list[str]]:
+    """(training, validation), the same for every seed and setting, so that scores compare.
+
+    The validation videos are neighbours by name, which keeps a person's recordings, and the views
+    of one recording, on one side.
+    """
+    count = max(1, round(share * len(videos)))
+    if count >= len(videos):
+        raise AntcliError(f"data.validation={share:g} leaves no video to train on; lower it.")
+    rotated = np.roll(sorted(videos), np.random.default_rng(split).integers(len(videos))).tolist()
+    return sorted(rotated[count:]), sorted(rotated[:count])
 
 
 def _portable_path(data: Path, run_folder: Path, project: Path) -> str:

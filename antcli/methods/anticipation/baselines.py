@@ -14,9 +14,9 @@ def label_at_cut(futures: NDArray[np.int16], cut: int) -> int:
     return int(np.bincount(futures[:, np.clip(cut - 1, 0, futures.shape[1] - 1)]).argmax())
 
 
-def repeat_last(futures: NDArray[np.int16], cut: int) -> NDArray[np.int16]:
-    """One future (1, frames) that carries on the model's own label at the cut."""
-    return np.full((1, futures.shape[1]), label_at_cut(futures, cut), np.int16)
+def repeat_last(observed: NDArray[np.int16], cut: int, frames: int) -> NDArray[np.int16]:
+    """One future (1, frames) that carries on the label of `observed` (samples, any) at the cut."""
+    return np.full((1, frames), label_at_cut(observed, cut), np.int16)
 
 
 class Blind:

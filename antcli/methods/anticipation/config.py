@@ -1,8 +1,8 @@
 """The keys of an anticipation recipe. The defaults are MANTA's for Breakfast."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, NonNegativeInt, model_validator
 
 from antcli.core.settings import Settings
 from antcli.methods.training import TrainSettings
@@ -11,6 +11,7 @@ MAX_STEPS = 1000
 
 
 class DataSettings(Settings):
+    observe: Literal["features", "labels", "recognised"] = "features"
     features: str = "features"
     stride: int = Field(default=3, ge=1, le=1_000_000)
     rows: int = Field(default=0, ge=0, le=100_000)
@@ -19,21 +20,44 @@ class DataSettings(Settings):
 
 
 class ModelSettings(Settings):
-    generator: Literal["manta"] = "manta"
+    generator: Literal["manta", "gtan", "mixant"] = "manta"
     blocks: int = Field(default=15, ge=1, le=128)
     width: int = Field(default=64, ge=16, le=2048, multiple_of=16)
     dropout: float = Field(default=0.4, ge=0, lt=1)
     initial_gain: float = Field(default=1e-4, ge=-100, le=100)
     observed_flag: bool = False
+    length_input: bool = False
     self_conditioning: bool = True
+    mixer: Literal["selective", "time-invariant", "attention"] = "selective"
+    bidirectional: NonNegativeInt | Literal["all"] = "all"
+    stages: int = Field(default=5, ge=1, le=32)
+    experts: int = Field(default=5, ge=1, le=64)
+    plain_blocks: int = Field(default=3, ge=0)
+
+    @model_validator(mode="after")
+    def _every_part_exists(self) -> Self:
+        """An ablation that changed nothing would be reported as one that did not matter."""
+        if self.generator == "gtan" and (self.mixer, self.bidirectional) != ("selective", "all"):
+            raise ValueError("model.mixer and model.bidirectional are not for gtan; leave them out")
+        if self.generator == "mixant" and self.mixer == "attention":
+            raise ValueError("attention has no experts; use model.generator=manta")
+        if self.generator == "mixant" and self.plain_blocks >= self.blocks:
+            raise ValueError("no block has experts; set model.plain_blocks below model.blocks")
+        if self.bidirectional != "all" and self.bidirectional > self.blocks:
+            raise ValueError("model.bidirectional is more than model.blocks; lower it")
+        return self
 
 
 class AnticipationTrainSettings(TrainSettings):
     random_cuts: float = Field(default=0.4, ge=0, le=1)
     time_warp: float = Field(default=0.0, ge=0, le=2)
+    boundary_noise: float = Field(default=0.0, ge=0, le=2)
+    confusion: float = Field(default=0.0, ge=0, le=1)
     feature_noise: float = Field(default=0.0, ge=0)
     feature_shift: float = Field(default=0.0, ge=0)
     class_balance: float = Field(default=0.0, ge=0, le=2)
+    past_weight: float = Field(default=1.0, ge=0)
+    expert_balance: float = Field(default=0.15, ge=0, lt=1)
 
 
 class SampleSettings(Settings):

@@ -56,6 +56,13 @@ class Grid:
         cut = max(int(source(self.cut)), min(self.cut, 1))
         return Grid(source(self.edges), source(self.label_frames), cut, self.observed)
 
+    def scaled(self, ratio: float) -> "Grid":
+        """The same rows, in a video `ratio` times as long."""
+        edges, frames = (
+            (part * ratio).astype(np.int64) for part in (self.edges, self.label_frames)
+        )
+        return Grid(edges, frames, max(int(self.cut * ratio), min(self.cut, 1)), self.observed)
+
     def to_frames(self, labels: NDArray[np.int16]) -> NDArray[np.int16]:
         """(samples, rows) -> (samples, frames)."""
         return np.repeat(labels, np.diff(self.edges), axis=1)

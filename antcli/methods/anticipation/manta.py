@@ -1,4 +1,7 @@
-"""MANTA's generator (Zatsarynna et al., 2025): residual blocks of bidirectional Mamba."""
+"""MANTA's generator (Zatsarynna et al., 2025): residual blocks of bidirectional Mamba.
+
+MixANT and MANTA's ablations are the same blocks around other mixers.
+"""
 
 from collections.abc import Callable
 
@@ -7,85 +10,99 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from antcli.methods.anticipation.config import ModelSettings
-from antcli.nn.diffusion import time_embedding
+from antcli.methods.anticipation.generator import (
+    Denoiser,
+    Estimate,
+    Generator,
+    Inputs,
+    time_network,
+)
+from antcli.nn.attention import Attention
+from antcli.nn.diffusion import sinusoids
 from antcli.nn.dropout import NO_DROPOUT, Dropout
 from antcli.nn.mamba import Mamba
-from antcli.nn.scan import Backend, selective_scan
 
-# (noisy (B, L, C), previous estimate (B, L, C), condition (B or 1, L, width), lengths (B,))
-# -> the clean estimate (B, L, C)
-Denoiser = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
+
+def _mixer(settings: ModelSettings, block: int) -> Mamba | Attention:
+    wanted = settings.blocks if settings.bidirectional == "all" else settings.bidirectional
+    both_ways = block >= settings.blocks - wanted
+    if settings.mixer == "attention":
+        return Attention(settings.width, causal=not both_ways)
+    routed = settings.generator == "mixant" and block >= settings.plain_blocks
+    return Mamba(
+        settings.width,
+        directions=2 if both_ways else 1,
+        selective=settings.mixer == "selective",
+        experts=settings.experts if routed else 1,
+    )
 
 
 class MantaBlock(nn.Module):
-    def __init__(self, width: int, initial_gain: float) -> None:
+    def __init__(self, settings: ModelSettings, number: int) -> None:
         super().__init__()
+        width = settings.width
         self.norm = nn.LayerNorm(width)
-        self.mamba = Mamba(width)
-        self.gain = nn.Parameter(torch.full((width,), initial_gain))
+        self.mixer = _mixer(settings, number)
+        self.gain = nn.Parameter(torch.full((width,), settings.initial_gain))
         self.linear = nn.Linear(width, width)
         self.time = nn.Linear(4 * width, 2 * width)
 
     def at_time(
-        self, time: Tensor, dropout: Dropout, backend: Backend | None
-    ) -> Callable[[Tensor, Tensor], Tensor]:
-        """time (B or 1, 4 * width) -> the block, as a function of h (B, L, width) and lengths."""
+        self, time: Tensor, dropout: Dropout
+    ) -> Callable[[Tensor, Inputs], tuple[Tensor, Tensor | None]]:
+        """time (B or 1, 4 * width) -> the block, from h (B, L, width) to h and its routing."""
         scale, shift = self.time(time)[:, None].chunk(2, dim=-1)
         scale = 1 + scale
-        weights = self.mamba.scan_weights()
-        # Mamba's output projection, the gain and the linear layer are one linear map.
-        merged = (self.linear.weight * self.gain) @ self.mamba.output.weight
+        # The bias rides on the shift, unless dropout comes between them.
+        bias = self.linear.bias
+        shift = shift if dropout.rate else torch.addcmul(shift, bias, scale)
+        mix = self.mixer.prepared()
+        # The mixer's output projection, the gain and the linear layer are one linear map.
+        merged = (self.linear.weight * self.gain) @ self.mixer.output.weight
 
-        def block(h: Tensor, lengths: Tensor) -> Tensor:
-            normed = self.norm(h)
-            x, gate = self.mamba.value(normed), self.mamba.gate(normed)
-            mixed = selective_scan(x, gate, lengths, weights, backend)
-            update = dropout(F.linear(mixed, merged), (len(h), 1, 1)) + self.linear.bias
-            return torch.addcmul(h + shift, dropout(update), scale)
+        def block(h: Tensor, inputs: Inputs) -> tuple[Tensor, Tensor | None]:
+            mixed, routing = mix(self.norm(h), inputs.lengths, inputs.observed)
+            update = F.linear(mixed, merged)
+            if dropout.rate:
+                update = dropout(dropout(update, (len(h), 1, 1)) + bias)
+            return torch.addcmul(h + shift, update, scale), routing
 
         return block
 
 
-class Manta(nn.Module):
-    """Only the scan mixes rows, and it skips padding, so padding never reaches a result."""
+class Manta(Generator):
+    """Only the mixers mix rows, and they skip padding."""
 
     def __init__(self, settings: ModelSettings, channels: int, classes: int) -> None:
         super().__init__()
         self.width, self.classes = settings.width, classes
+        self._needs_positions = settings.mixer == "attention"  # which knows no order by itself
         self.input = nn.Linear(2 * classes + channels, self.width)
-        self.time = nn.Sequential(
-            nn.Linear(self.width, 4 * self.width),
-            nn.GELU(),
-            nn.Linear(4 * self.width, 4 * self.width),
-            nn.SiLU(),
-        )
-        blocks = [MantaBlock(self.width, settings.initial_gain) for _ in range(settings.blocks)]
+        self.time = time_network(self.width)
+        blocks = [MantaBlock(settings, number) for number in range(settings.blocks)]
         self.blocks = nn.ModuleList(blocks)
         self._blocks = blocks  # the same, with their type
         self.output = nn.Linear(self.width, classes)
 
     def project(self, features: Tensor) -> Tensor:
-        """The features' share of the input layer: (rows, channels) -> (rows, width).
-
-        It is the same for every step and future, and zero for future rows.
-        """
         return F.linear(features, self.input.weight[:, 2 * self.classes :])
 
-    def at_time(
-        self, times: Tensor, dropout: Dropout = NO_DROPOUT, backend: Backend | None = None
-    ) -> Denoiser:
-        """The network at diffusion times (B,) or (1,), with all that depends on them worked out."""
-        time = self.time(time_embedding(times, self.width))
-        blocks = [block.at_time(time, dropout, backend) for block in self._blocks]
+    def at_time(self, times: Tensor, dropout: Dropout = NO_DROPOUT) -> Denoiser:
+        time = self.time(sinusoids(times, self.width))
+        blocks = [block.at_time(time, dropout) for block in self._blocks]
         label_weight = self.input.weight[:, : 2 * self.classes]
 
-        def denoise(noisy: Tensor, previous: Tensor, condition: Tensor, lengths: Tensor) -> Tensor:
-            noisy = dropout(noisy, (len(noisy), 1, self.classes))
-            labels = torch.cat([noisy, previous], dim=-1)
-            h = F.linear(labels, label_weight, self.input.bias) + condition
+        def denoise(inputs: Inputs) -> Estimate:
+            noisy = dropout(inputs.noisy, (len(inputs.noisy), 1, self.classes))
+            labels = torch.cat([noisy, inputs.previous], dim=-1)
+            h = F.linear(labels, label_weight, self.input.bias) + inputs.condition
+            if self._needs_positions:
+                h = h + sinusoids(torch.arange(h.shape[1], device=h.device), self.width)
+            routings = []
             for block in blocks:
-                h = block(h, lengths)
-            estimate: Tensor = self.output(h)
-            return estimate
+                h, routing = block(h, inputs)
+                if routing is not None:
+                    routings.append(routing)
+            return Estimate([self.output(h)], routings)
 
         return denoise

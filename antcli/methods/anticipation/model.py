@@ -1,43 +1,53 @@
 """The stored model: a generator, and the preparation of features that it was trained with."""
 
+import math
 from collections.abc import Sequence
+from statistics import fmean
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from antcli.methods.anticipation.config import AnticipationRecipe
+from antcli.methods.anticipation.generator import Generator
+from antcli.methods.anticipation.grid import Past
+from antcli.methods.anticipation.gtan import Gtan
 from antcli.methods.anticipation.manta import Manta
 
 
 class AnticipationModel(nn.Module):
-    feature_mean: Tensor
-    feature_scale: Tensor
-
     def __init__(self, recipe: AnticipationRecipe, channels: int, classes: int) -> None:
         super().__init__()
         self.recipe, self.classes = recipe, classes
-        self.generator = Manta(recipe.model, channels + recipe.model.observed_flag, classes)
-        self.register_buffer("feature_mean", torch.zeros(channels))
-        self.register_buffer("feature_scale", torch.ones(()))
+        channels_in = channels + recipe.model.observed_flag + recipe.model.length_input
+        network = Gtan if recipe.model.generator == "gtan" else Manta
+        self.generator: Generator = network(recipe.model, channels_in, classes)
+        self.feature_mean = nn.Buffer(torch.zeros(channels))
+        self.feature_scale = nn.Buffer(torch.ones(()))
+        self.log_length_mean = nn.Buffer(torch.zeros(()))
 
     @property
     def device(self) -> torch.device:
         return self.feature_mean.device
 
-    def fit_standardisation(self, features: Sequence[Tensor]) -> None:
+    def fit_standardisation(self, pasts: Sequence[Past]) -> None:
         """Centre each channel, and scale all by one factor, so that quiet channels stay quiet."""
+        self.log_length_mean.fill_(fmean(math.log(past.video.frames) for past in pasts))
+        if not self.recipe.data.standardise:
+            return
+        features = [past.values for past in pasts]
         rows = max(1, sum(len(part) for part in features))
         mean = torch.stack([part.sum(0) for part in features]).double().sum(0).div(rows).float()
         squares = sum(float((part - mean).square().sum()) for part in features)
         self.feature_mean.copy_(mean)
         self.feature_scale.fill_((squares / rows / len(mean)) ** 0.5 or 1.0)
 
-    def encode(self, observed: Tensor, noise: Tensor | None = None) -> Tensor:
-        """Observed features (rows, channels) -> their condition (rows, width)."""
+    def encode(self, observed: Tensor, frames: Tensor, noise: Tensor | None = None) -> Tensor:
+        """Observed rows (rows, channels) of videos of `frames` (rows or 1,) -> their condition."""
         features = (observed.to(self.device) - self.feature_mean) / self.feature_scale
-        if noise is not None:
-            features = features + noise
+        columns = [features if noise is None else features + noise]
         if self.recipe.model.observed_flag:
-            features = F.pad(features, (0, 1), value=1.0)
-        return self.generator.project(features)
+            columns.append(features.new_ones(len(features), 1))
+        if self.recipe.model.length_input:
+            length = frames.to(self.device).log() - self.log_length_mean
+            columns.append(length[:, None].expand(len(features), 1))
+        return self.generator.project(torch.cat(columns, dim=1))

@@ -1,6 +1,6 @@
 """Drawing futures with DDIM."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -12,8 +12,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from antcli.data.videos import Video
+from antcli.methods.anticipation.generator import Denoiser, Inputs
 from antcli.methods.anticipation.grid import Grid, Past
-from antcli.methods.anticipation.manta import Denoiser
 from antcli.methods.anticipation.model import AnticipationModel
 from antcli.methods.anticipation.seeding import video_random
 from antcli.methods.anticipation.shares import split_by_length
@@ -30,7 +30,7 @@ class Observation:
 
     video: str
     grid: Grid
-    condition: Tensor  # (observed rows, width)
+    condition: Tensor  # (observed rows, any)
 
 
 @torch.inference_mode()
@@ -38,7 +38,11 @@ def observe(model: AnticipationModel, video: Video, alpha: float) -> Observation
     """The video cut at α. No feature row past the cut is read."""
     grid = Grid.at(alpha, video.frames, model.recipe.data)
     features = Past(video, alpha, model.recipe.data).observe(grid)
-    return Observation(video.name, grid, model.encode(features))
+    return Observation(video.name, grid, model.encode(features, torch.tensor([video.frames])))
+
+
+def _answer(denoise: Denoiser, *inputs: Tensor) -> Tensor:
+    return denoise(Inputs(*inputs)).stages[-1]
 
 
 class Sampler:
@@ -48,12 +52,12 @@ class Sampler:
         self._times = ddim_times(steps, model.recipe.sample.spacing)
         times = torch.tensor(self._times, device=model.device).split(1)
         self._graphed = model.device.type in _GRAPHED_DEVICES
-        self._denoisers: list[Denoiser]
+        self._denoisers: list[Callable[..., Tensor]]  # of the fields of `Inputs`
         if self._graphed:  # with the time as an input, one graph serves every step
-            graph = Graphed(lambda time, *inputs: model.generator.at_time(time)(*inputs))
+            graph = Graphed(lambda time, *inputs: _answer(model.generator.at_time(time), *inputs))
             self._denoisers = [partial(graph, time) for time in times]
         else:
-            self._denoisers = [model.generator.at_time(time) for time in times]
+            self._denoisers = [partial(_answer, model.generator.at_time(time)) for time in times]
 
     def draw(
         self, observations: Sequence[Observation], count: int, pool: Workers
@@ -76,11 +80,12 @@ class Sampler:
         start = F.pad(torch.from_numpy(noise).to(model.device), (0, 0, 0, padded - rows))
         condition = F.pad(observation.condition, (0, 0, 0, padded - len(observation.condition)))
         lengths = torch.full((len(futures),), rows, device=model.device)
+        observed = torch.full_like(lengths, len(observation.condition))
 
         def denoise(step: int, noisy: Tensor, previous: Tensor) -> Tensor:
             if not model.recipe.model.self_conditioning:
                 previous = torch.zeros_like(previous)
-            return self._denoisers[step](noisy, previous, condition[None], lengths)
+            return self._denoisers[step](noisy, previous, condition[None], lengths, observed)
 
         clean = ddim_sample(denoise, start, self._times)[:, :rows]
         return np.asarray(clean.cpu().numpy().argmax(axis=-1), np.int16)

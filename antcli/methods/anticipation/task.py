@@ -1,7 +1,6 @@
-"""Training: cuts, batches and the diffusion loss."""
+"""Training: batches and the diffusion loss."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -11,10 +10,11 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
-from antcli.core.progress import track
-from antcli.core.segments import segment_edges
 from antcli.data.videos import Video
-from antcli.methods.anticipation.grid import Grid, Past
+from antcli.methods.anticipation.balance import balance_loss, usage
+from antcli.methods.anticipation.examples import Example, Examples
+from antcli.methods.anticipation.generator import Inputs
+from antcli.methods.anticipation.grid import Grid
 from antcli.methods.anticipation.model import AnticipationModel
 from antcli.methods.anticipation.shares import split_by_length
 from antcli.methods.training import LossShare
@@ -22,17 +22,8 @@ from antcli.metrics.anticipation import ALPHAS, REACH, frame_at
 from antcli.nn.diffusion import TIMES, add_noise
 from antcli.nn.dropout import Dropout
 
-# Each video appears once at each of these cuts in an epoch, or at a random cut in their place.
-_ALPHAS = (0.2, 0.3, 0.5)
-_RANDOM_ALPHA = (0.15, 0.4)
 _RAREST = 0.2  # of an even share; rarer classes weigh no more than this one
-
-
-@dataclass(frozen=True)
-class Example:
-    past: Past
-    labels: NDArray[np.int16]  # (frames,)
-    grid: Grid
+_LENGTH_NOISE = 0.2  # or else a video's exact length would give its labels away
 
 
 def _class_weights(
@@ -55,13 +46,9 @@ class AnticipationTask:
     ) -> None:
         self.model = model
         data, train = model.recipe.data, model.recipe.train
-        self._videos = [
-            (Past(video, max(_ALPHAS), data), labels, segment_edges(labels))
-            for video, labels in track(videos, "Reading features")
-        ]
-        if data.standardise:
-            model.fit_standardisation([past.values for past, _, _ in self._videos])
-        self.steps_per_epoch = -(-len(videos) * len(_ALPHAS) // train.batch_size)
+        self.examples = Examples(model.recipe, videos)
+        model.fit_standardisation(self.examples.pasts)
+        self.steps_per_epoch = -(-len(self.examples) // train.batch_size)
         # MANTA divides the loss by the batch's padded length. A constant of the same size keeps
         # long videos weighing more, without making a video's weight depend on its batch mates.
         rows = np.mean([Grid.at(1 - REACH, video.frames, data).rows for video, _ in videos])
@@ -69,62 +56,77 @@ class AnticipationTask:
             [labels for _, labels in videos], model.classes, train.class_balance
         )
         self._weights = torch.tensor(weights / (rows * model.classes)).float().to(model.device)
+        self._routings: dict[int, Tensor] = {}  # by share of the current batch
+        self._usage: Tensor | None = None  # of the experts, in the batch before
 
-    def epoch(self, random: np.random.Generator) -> list[list[LossShare]]:
-        recipe = self.model.recipe
-        examples = []
-        for index in random.permutation(len(self._videos) * len(_ALPHAS)):
-            past, labels, segments = self._videos[index // len(_ALPHAS)]
-            alpha = _ALPHAS[index % len(_ALPHAS)]
-            if random.random() < recipe.train.random_cuts:
-                alpha = random.uniform(*_RANDOM_ALPHA)
-            grid = Grid.at(alpha, len(labels), recipe.data)
-            if spread := recipe.train.time_warp:
-                warped = grid.warped(segments, random.lognormal(0, spread, len(segments) - 1))
-                if warped.cut <= frame_at(max(_ALPHAS), len(labels)):  # no later row was read
-                    grid = warped
-            examples.append(Example(past, labels, grid))
-        batches: list[list[LossShare]] = []
+    def epoch(self, random: np.random.Generator) -> Iterator[list[LossShare]]:
+        recipe, examples = self.model.recipe, self.examples.epoch(random)
         for first in range(0, len(examples), recipe.train.batch_size):
-            batch = examples[first : first + recipe.train.batch_size]
             self_condition = recipe.model.self_conditioning and random.random() < 0.5
-            batches.append(self.shares(batch, self_condition))
-        return batches
+            yield self.shares(examples[first : first + recipe.train.batch_size], self_condition)
 
     def shares(self, batch: Sequence[Example], self_condition: bool) -> list[LossShare]:
-        shares = split_by_length([example.grid.rows for example in batch], self.model.device)
-        return [partial(self.loss, [batch[i] for i in share], self_condition) for share in shares]
+        if self._routings:
+            self._usage = usage(self._routings.pop(share) for share in sorted(self._routings))
+        shares = split_by_length([len(example.labels) for example in batch], self.model.device)
+        return [
+            partial(self._loss, number, [batch[i] for i in share], self_condition)
+            for number, share in enumerate(shares)
+        ]
 
-    def loss(
-        self, examples: Sequence[Example], self_condition: bool, generator: torch.Generator
+    def _loss(
+        self,
+        share: int,
+        examples: Sequence[Example],
+        self_condition: bool,
+        generator: torch.Generator,
     ) -> Tensor:
         """Squared error between the estimate and the one-hot labels, over past and future rows."""
-        model, recipe, device = self.model, self.model.recipe, self.model.device
-        randn = partial(torch.randn, generator=generator, device=device)
-        targets = [torch.from_numpy(e.labels[e.grid.label_frames]).long() for e in examples]
+        model, train, device = self.model, self.model.recipe.train, self.model.device
+        targets = [torch.from_numpy(example.labels).long() for example in examples]
         lengths = torch.tensor([len(target) for target in targets], device=device)
         labels = pad_sequence(targets, batch_first=True).to(device)
         clean = F.one_hot(labels, model.classes).float()
         position = torch.arange(clean.shape[1], device=device)
 
-        pasts = [example.past.observe(example.grid) for example in examples]
-        observed = torch.cat(pasts)
-        cuts = torch.tensor([len(past) for past in pasts], device=device)
-        noise = None
-        if recipe.train.feature_noise or recipe.train.feature_shift:
-            shifts = recipe.train.feature_shift * randn(len(pasts), observed.shape[1])
-            noise = shifts.repeat_interleave(cuts, dim=0)
-            noise.add_(randn(observed.shape), alpha=recipe.train.feature_noise)
-        encoded = model.encode(observed, noise)
+        encoded, cuts = self._encode(examples, generator)
+        is_past = position < cuts[:, None]
         condition = encoded.new_zeros(*clean.shape[:2], encoded.shape[1])
-        condition[position < cuts[:, None]] = encoded
+        condition[is_past] = encoded
 
         times = torch.randint(TIMES, (len(examples),), generator=generator, device=device)
-        noisy = add_noise(clean, randn(clean.shape), times)
-        denoise = model.generator.at_time(times, Dropout(recipe.model.dropout, generator))
-        previous = torch.zeros_like(clean)
+        noise = torch.randn(clean.shape, generator=generator, device=device)
+        denoise = model.generator.at_time(times, Dropout(model.recipe.model.dropout, generator))
+        noisy = add_noise(clean, noise, times)
+        inputs = Inputs(noisy, torch.zeros_like(clean), condition, lengths, cuts)
         if self_condition:
             with torch.no_grad():
-                previous = denoise(noisy, previous, condition, lengths)
-        errors = (denoise(noisy, previous, condition, lengths) - clean).square().sum(-1)
-        return (errors * self._weights[labels] * (position < lengths[:, None])).sum()
+                inputs = inputs._replace(previous=denoise(inputs).stages[-1])
+        estimate = denoise(inputs)
+        errors = (torch.stack(estimate.stages) - clean).square().sum((0, -1))
+        weights = torch.where(is_past, train.past_weight, position < lengths[:, None])
+        loss = (errors * self._weights[labels] * weights).sum()
+        if not estimate.routing:
+            return loss
+        routing = torch.stack(estimate.routing)
+        self._routings[share] = routing.detach()
+        balance = 0 if self._usage is None else balance_loss(routing, self._usage, train.batch_size)
+        return (1 - train.expert_balance) * loss + train.expert_balance * balance
+
+    def _encode(
+        self, examples: Sequence[Example], generator: torch.Generator
+    ) -> tuple[Tensor, Tensor]:
+        """The conditions of all observed rows, one example after another, and each one's count."""
+        train, device = self.model.recipe.train, self.model.device
+        randn = partial(torch.randn, generator=generator, device=device)
+        pasts = [example.observe() for example in examples]
+        observed = torch.cat(pasts)
+        cuts = torch.tensor([len(past) for past in pasts], device=device)
+        frames = torch.tensor([example.frames for example in examples], device=device)
+        frames = frames * (_LENGTH_NOISE * randn(len(examples))).exp()
+        noise = None
+        if train.feature_noise or train.feature_shift:
+            shifts = train.feature_shift * randn(len(pasts), observed.shape[1])
+            noise = shifts.repeat_interleave(cuts, dim=0)
+            noise.add_(randn(observed.shape), alpha=train.feature_noise)
+        return self.model.encode(observed, frames.repeat_interleave(cuts), noise), cuts

@@ -1,0 +1,159 @@
+"""Assembly101 as GTDA and MANTA use it: each camera's view of a sequence is a video."""
+
+import csv
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from antcli.core.errors import AntcliError, did_you_mean
+from antcli.core.files import read_text
+from antcli.core.progress import log
+from antcli.core.timebase import TimeBase
+from antcli.data.benchmark import Benchmark, Fold, features_folder
+from antcli.data.classes import MAX_ID, Classes
+from antcli.data.features import FeatureFile
+from antcli.data.videos import FeatureSpec, Video
+
+_MAX_FRAME = 100_000_000
+
+
+class _View(NamedTuple):
+    action_type: str
+    video_id: str
+    view: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.video_id}_{self.action_type}_{self.view}"
+
+
+def _columns(path: Path, wanted: Sequence[str]) -> Iterator[list[str]]:
+    rows = (row for row in csv.reader(read_text(path).splitlines()) if any(row))
+    header = [cell.strip().lower() for cell in next(rows, [])]
+    for row in (header, *rows):
+        if not set(wanted) <= set(header) or len(row) != len(header):
+            raise AntcliError(
+                f"{path} is not a comma-separated table with the columns {', '.join(wanted)}; "
+                "use the file as published."
+            )
+        if row is not header:
+            yield [row[header.index(column)].strip() for column in wanted]
+
+
+class Assembly101(Benchmark):
+    """Its one fold tests on the validation set. Frames count from each video's first label."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        actions = list(_columns(root / "actions.csv", ("action_id", "action_cls")))
+        names = {int(id_): name for id_, name in actions if id_.isdecimal() and len(id_) < 9}
+        if not 0 < len(set(names.values())) == len(actions) or max(names) > MAX_ID:
+            raise AntcliError(
+                f"{root / 'actions.csv'} must list each action once, with an id up to {MAX_ID}; "
+                "use the file as published."
+            )
+        ids = tuple(sorted(names))
+        self.classes = Classes(ids=ids, names=tuple(names[i] for i in ids))
+        self._sides = [
+            [_View(*row) for row in _columns(root / file, _View._fields)]
+            for file in ("train.csv", "val.csv")
+        ]
+        self._views = {view.name: view for side in self._sides for view in side}
+        self._sequences: dict[Path, tuple[int, NDArray[np.int16]]] = {}
+
+    @cached_property
+    def videos(self) -> list[str]:
+        return sorted(self._views)
+
+    @cached_property
+    def splits(self) -> list[int]:
+        return [1]
+
+    def fold(self, split: int) -> Fold:
+        train, test = (list(dict.fromkeys(view.name for view in side)) for side in self._sides)
+        if shared := sorted(set(train) & set(test)):
+            raise AntcliError(
+                f"{shared[0]} is in both {self.root / 'train.csv'} and val.csv; remove it from one."
+            )
+        return Fold(train, test)
+
+    def labels_path(self, video: str) -> Path:
+        view = self._views[video]
+        return self.root / "coarse_labels" / f"{view.action_type}_{view.video_id}.txt"
+
+    def labels(self, video: str) -> NDArray[np.int16]:
+        return self._sequence(video)[1]
+
+    def with_features(self, setting: str, split: int, videos: Sequence[str]) -> list[str]:
+        """Some views have no features, and the published protocol skips them."""
+        found = [video for video in videos if self._features(setting, split, video).is_file()]
+        if not found:
+            raise AntcliError(
+                f"{self._features(setting, split, videos[0])} and its like are missing; point "
+                "`--set data.features=FOLDER` at the features."
+            )
+        if len(found) < len(videos):
+            log.warning("Skipping %d views that have no features.", len(videos) - len(found))
+        return found
+
+    def feature_videos(
+        self, setting: str, split: int, videos: Sequence[str], spec: FeatureSpec | None = None
+    ) -> tuple[dict[str, Video], FeatureSpec]:
+        opened = {}
+        for name in videos:
+            file = FeatureFile.open(self._features(setting, split, name))
+            spec = spec or FeatureSpec.plain(file.stored_shape[0], channels_first=True)
+            whole, (first, labels) = spec.video(name, file), self._sequence(name)
+            opened[name] = Video(name, len(labels), whole.features, TimeBase(start=-first))
+            if whole.frames <= first:
+                raise AntcliError(
+                    f"{file.path} ends before its first label, at frame {first}; download it again."
+                )
+        assert spec
+        return opened, spec
+
+    def _features(self, setting: str, split: int, video: str) -> Path:
+        folder, view = features_folder(self.root, setting, split), self._views[video]
+        if setting == "features" and not folder.is_dir():
+            folder = self.root / "TSM_features"
+        return folder / view.video_id / view.view / "features.npy"
+
+    def _sequence(self, video: str) -> tuple[int, NDArray[np.int16]]:
+        """The first labelled frame, and the labels from there on."""
+        if (path := self.labels_path(video)) not in self._sequences:
+            self._sequences[path] = self._read_segments(path)
+        return self._sequences[path]
+
+    def _read_segments(self, path: Path) -> tuple[int, NDArray[np.int16]]:
+        edges: list[int] = []
+        classes = []
+        for number, line in enumerate(read_text(path).splitlines(), 1):
+            if not line.strip():
+                continue
+            start, end, name = [*line.strip().split(None, 2), "", ""][:3]
+            is_span = all(text.isdecimal() and len(text) < 20 for text in (start, end))
+            if not (is_span and int(start) <= int(end) <= _MAX_FRAME):
+                raise AntcliError(
+                    f"{path} line {number} reads '{line[:60]}'; write a start frame, an end frame "
+                    "and an action, parted by tabs."
+                )
+            if edges and int(start) != edges[-1]:
+                raise AntcliError(
+                    f"{path} line {number} starts at {int(start)}, but the line before ends at "
+                    f"{edges[-1]}; close the gap."
+                )
+            if (position := self.classes.position(name)) is None:
+                advice = did_you_mean(name, self.classes.names, "add it there")
+                raise AntcliError(
+                    f"{path} line {number} has the action '{name[:60]}', which is not in "
+                    f"actions.csv; {advice}"
+                )
+            edges[-1:] = int(start), int(end)
+            classes.append(position)
+        if not edges or edges[0] == edges[-1]:
+            raise AntcliError(f"{path} is empty; write a segment on each line.")
+        return edges[0], np.repeat(np.array(classes, np.int16), np.diff(edges))

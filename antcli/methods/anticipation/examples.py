@@ -1,0 +1,79 @@
+"""Training examples: where a video is cut, and how its timing and its observation are disturbed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from antcli.core.progress import track
+from antcli.core.segments import segment_edges
+from antcli.data.videos import Video
+from antcli.methods.anticipation.config import AnticipationRecipe
+from antcli.methods.anticipation.grid import Grid, Past
+from antcli.metrics.anticipation import frame_at
+
+# Each video appears once at each of these cuts in an epoch, or at a random cut in their place.
+_ALPHAS = (0.2, 0.3, 0.5)
+_RANDOM_ALPHA = (0.15, 0.4)
+
+
+@dataclass(frozen=True)
+class Example:
+    labels: NDArray[np.int16]  # (rows,)
+    frames: int  # the whole video's
+    views: Sequence[tuple[float, Past, Grid]]  # what is observed is their weighted sum
+
+    def observe(self) -> Tensor:
+        """(observed rows, channels)."""
+        parts = [weight * past.observe(grid) for weight, past, grid in self.views]
+        return sum((part for part in parts[1:] if part.shape == parts[0].shape), parts[0])
+
+
+class Examples:
+    def __init__(
+        self, recipe: AnticipationRecipe, videos: Sequence[tuple[Video, NDArray[np.int16]]]
+    ) -> None:
+        self._data, self._train = recipe.data, recipe.train
+        self.pasts = [
+            Past(video, max(_ALPHAS), recipe.data) for video, _ in track(videos, "Reading features")
+        ]
+        self._labels = [labels for _, labels in videos]
+        self._segments = [segment_edges(labels) for labels in self._labels]
+
+    def __len__(self) -> int:
+        """In an epoch."""
+        return len(self.pasts) * len(_ALPHAS)
+
+    def epoch(self, random: np.random.Generator) -> list[Example]:
+        examples = []
+        for index in random.permutation(len(self)):
+            video, turn = divmod(index, len(_ALPHAS))
+            is_random = random.random() < self._train.random_cuts
+            alpha = random.uniform(*_RANDOM_ALPHA) if is_random else _ALPHAS[turn]
+            examples.append(self.cut(video, alpha, random))
+        return examples
+
+    def cut(self, video: int, alpha: float, random: np.random.Generator) -> Example:
+        train, labels = self._train, self._labels[video]
+        plain = Grid.at(alpha, len(labels), self._data)
+        grid = self._warped(video, plain, train.time_warp, random)
+        seen = self._warped(video, grid, train.boundary_noise, random)
+        views = [(1.0, self.pasts[video], seen)]
+        if train.confusion and random.random() < train.confusion:
+            other = int(random.integers(len(self.pasts)))
+            scaled = plain.scaled(len(self._labels[other]) / len(labels))
+            theirs = self._warped(other, scaled, train.time_warp, random)
+            # A recogniser gives one wrong label, where features are merely unclear.
+            share = random.random() if self._data.observe == "features" else 1.0
+            views = [(1 - share, self.pasts[video], seen), (share, self.pasts[other], theirs)]
+        return Example(labels[grid.label_frames], len(labels), views)
+
+    def _warped(self, video: int, grid: Grid, spread: float, random: np.random.Generator) -> Grid:
+        if not spread:
+            return grid
+        segments = self._segments[video]
+        warped = grid.warped(segments, random.lognormal(0, spread, len(segments) - 1))
+        was_read = warped.cut <= frame_at(max(_ALPHAS), int(segments[-1]))
+        return warped if was_read else grid
