@@ -25,6 +25,7 @@ class ModelSettings(Settings):
     width: int = Field(default=64, ge=16, le=2048, multiple_of=16)
     dropout: float = Field(default=0.4, ge=0, lt=1)
     initial_gain: float = Field(default=1e-4, ge=-100, le=100)
+    output: Literal["linear", "softmax"] = "linear"
     observed_flag: bool = False
     length_input: bool = False
     self_conditioning: bool = True
@@ -56,6 +57,7 @@ class AnticipationTrainSettings(TrainSettings):
     feature_noise: float = Field(default=0.0, ge=0)
     feature_shift: float = Field(default=0.0, ge=0)
     class_balance: float = Field(default=0.0, ge=0, le=2)
+    lowest_time: int = Field(default=0, ge=0, lt=MAX_STEPS)
     past_weight: float = Field(default=1.0, ge=0)
     expert_balance: float = Field(default=0.15, ge=0, lt=1)
 

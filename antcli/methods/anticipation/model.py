@@ -8,10 +8,12 @@ import torch
 from torch import Tensor, nn
 
 from antcli.methods.anticipation.config import AnticipationRecipe
-from antcli.methods.anticipation.generator import Generator
+from antcli.methods.anticipation.generator import Denoiser, Estimate, Generator, Inputs
 from antcli.methods.anticipation.grid import Past
 from antcli.methods.anticipation.gtan import Gtan
 from antcli.methods.anticipation.manta import Manta
+from antcli.nn.diffusion import one_hot_evidence
+from antcli.nn.dropout import NO_DROPOUT, Dropout
 
 
 class AnticipationModel(nn.Module):
@@ -51,3 +53,30 @@ class AnticipationModel(nn.Module):
             length = frames.to(self.device).log() - self.log_length_mean
             columns.append(length[:, None].expand(len(features), 1))
         return self.generator.project(torch.cat(columns, dim=1))
+
+    def at_time(self, times: Tensor, dropout: Dropout = NO_DROPOUT) -> Denoiser:
+        """The generator under `model.output`. Its estimates go to `labels` or `errors`."""
+        denoise = self.generator.at_time(times, dropout)
+        if self.recipe.model.output == "linear":
+            return denoise
+        scale, evidence = one_hot_evidence(times)
+
+        def denoise_to_logits(inputs: Inputs) -> Estimate:
+            # By Bayes' rule a row's own noisy label only adds to its logits, so the network is
+            # left to learn what the other rows and the observation say.
+            stages, routing = denoise(inputs._replace(noisy=inputs.noisy * scale))
+            return Estimate([torch.addcmul(s, inputs.noisy, evidence) for s in stages], routing)
+
+        return denoise_to_logits
+
+    def labels(self, estimate: Estimate) -> Tensor:
+        """The estimate of the clean one-hot labels (B, L, C)."""
+        last = estimate.stages[-1]
+        return last if self.recipe.model.output == "linear" else last.softmax(-1)
+
+    def errors(self, estimate: Estimate, clean: Tensor) -> Tensor:
+        """Each row's loss (B, L) against one-hot labels (B, L, C), summed over stages."""
+        stages = torch.stack(estimate.stages)
+        if self.recipe.model.output == "linear":
+            return (stages - clean).square().sum((0, -1))
+        return -(stages.log_softmax(-1) * clean).sum((0, -1))

@@ -41,10 +41,6 @@ def observe(model: AnticipationModel, video: Video, alpha: float) -> Observation
     return Observation(video.name, grid, model.encode(features, torch.tensor([video.frames])))
 
 
-def _answer(denoise: Denoiser, *inputs: Tensor) -> Tensor:
-    return denoise(Inputs(*inputs)).stages[-1]
-
-
 class Sampler:
     @torch.inference_mode()
     def __init__(self, model: AnticipationModel, steps: int, seed: int) -> None:
@@ -53,11 +49,15 @@ class Sampler:
         times = torch.tensor(self._times, device=model.device).split(1)
         self._graphed = model.device.type in _GRAPHED_DEVICES
         self._denoisers: list[Callable[..., Tensor]]  # of the fields of `Inputs`
+
+        def answer(denoise: Denoiser, *inputs: Tensor) -> Tensor:
+            return model.labels(denoise(Inputs(*inputs)))
+
         if self._graphed:  # with the time as an input, one graph serves every step
-            graph = Graphed(lambda time, *inputs: _answer(model.generator.at_time(time), *inputs))
+            graph = Graphed(lambda time, *inputs: answer(model.at_time(time), *inputs))
             self._denoisers = [partial(graph, time) for time in times]
         else:
-            self._denoisers = [partial(_answer, model.generator.at_time(time)) for time in times]
+            self._denoisers = [partial(answer, model.at_time(time)) for time in times]
 
     def draw(
         self, observations: Sequence[Observation], count: int, pool: Workers

@@ -81,7 +81,7 @@ class AnticipationTask:
         self_condition: bool,
         generator: torch.Generator,
     ) -> Tensor:
-        """Squared error between the estimate and the one-hot labels, over past and future rows."""
+        """The error of the estimate of the clean labels, over past and future rows."""
         model, train, device = self.model, self.model.recipe.train, self.model.device
         targets = [torch.from_numpy(example.labels).long() for example in examples]
         lengths = torch.tensor([len(target) for target in targets], device=device)
@@ -94,16 +94,18 @@ class AnticipationTask:
         condition = encoded.new_zeros(*clean.shape[:2], encoded.shape[1])
         condition[is_past] = encoded
 
-        times = torch.randint(TIMES, (len(examples),), generator=generator, device=device)
+        times = torch.randint(
+            train.lowest_time, TIMES, lengths.shape, generator=generator, device=device
+        )
         noise = torch.randn(clean.shape, generator=generator, device=device)
-        denoise = model.generator.at_time(times, Dropout(model.recipe.model.dropout, generator))
+        denoise = model.at_time(times, Dropout(model.recipe.model.dropout, generator))
         noisy = add_noise(clean, noise, times)
         inputs = Inputs(noisy, torch.zeros_like(clean), condition, lengths, cuts)
         if self_condition:
             with torch.no_grad():
-                inputs = inputs._replace(previous=denoise(inputs).stages[-1])
+                inputs = inputs._replace(previous=model.labels(denoise(inputs)))
         estimate = denoise(inputs)
-        errors = (torch.stack(estimate.stages) - clean).square().sum((0, -1))
+        errors = model.errors(estimate, clean)
         weights = torch.where(is_past, train.past_weight, position < lengths[:, None])
         loss = (errors * self._weights[labels] * weights).sum()
         if not estimate.routing:
@@ -125,7 +127,8 @@ class AnticipationTask:
         frames = torch.tensor([example.frames for example in examples], device=device)
         frames = frames * (_LENGTH_NOISE * randn(len(examples))).exp()
         noise = None
-        if train.feature_noise or train.feature_shift:
+        has_features = self.model.recipe.data.observe == "features"
+        if has_features and (train.feature_noise or train.feature_shift):
             shifts = train.feature_shift * randn(len(pasts), observed.shape[1])
             noise = shifts.repeat_interleave(cuts, dim=0)
             noise.add_(randn(observed.shape), alpha=train.feature_noise)
