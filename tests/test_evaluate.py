@@ -25,7 +25,7 @@ def test_every_cell_has_folds_a_mean_and_baselines(run, shell):
     rows = json.loads(shell("evaluate", "--format", "json"))
     keys = ("model", "baseline", "split", "alpha", "beta", "metric")
     values = {tuple(row[key] for key in keys): row["value"] for row in rows}
-    assert len(rows) == len(values) == 3 * 3 * 2 * 4 * 4
+    assert len(rows) == len(values) == 3 * 3 * 2 * 4 * 5
     assert {key[:2] for key in values} == {("tiny", False), ("repeat-last", True), ("blind", True)}
     folds = [values["tiny", False, split, 0.3, 0.5, "top1_moc"] for split in (1, 2, "mean")]
     assert folds[2] == pytest.approx((folds[0] + folds[1]) / 2)
@@ -53,6 +53,39 @@ def test_runs_are_compared_each_with_its_baselines(run):
     assert "split 1 only" in result.notes[1]
 
 
+def test_runs_that_differ_in_their_seed_show_their_spread(run, shell):
+    antcli.train(overrides=TINY, split="all", name="again", seed=1)
+    antcli.train(overrides=TINY | {"train.epochs": 1}, split="all", name="shorter", seed=2)
+    result = antcli.evaluate(["tiny", "again", "shorter"], alpha=0.3, beta=0.5)
+    assert result.repeats == [["tiny", "again"]]
+    means = {r["model"]: r["value"] for r in result.rows if r["metric"] == "brier"}
+    assert "blind" in means  # the same for all, so shown once
+    both = [means["tiny"], means["again"]]
+    text = shell("evaluate", "--run=tiny", "--run=again", "--alpha=0.3", "--beta=0.5")
+    assert f"{np.mean(both):.3f} ± {np.std(both, ddof=1):.3f}" in text
+
+
+def test_moc_is_the_mean_of_the_classes_recalls(run, shell):
+    rows = antcli.evaluate(alpha=0.3, beta=0.5, per_class=True).rows
+    own = [row for row in rows if (row["model"], row["split"]) == ("tiny", 1)]
+    for kind in ("mean", "top1", "consensus"):
+        (moc,) = (row["value"] for row in own if row["metric"] == f"{kind}_moc")
+        recalls = [row["value"] for row in own if row["metric"] == f"{kind}_recall"]
+        assert np.mean(recalls) == pytest.approx(moc)
+    assert "after_left" in shell("evaluate", "--per-class")
+    assert ",after_left\n" in shell("evaluate", "--per-class", "--format", "csv")
+
+
+def test_the_consensus_future_is_what_is_scored(run):
+    np.savez("one.npz", **antcli.sample(alpha=0.3).consensus(0.3))
+
+    def values(result, metric):
+        return [r["value"] for r in result.rows if r["metric"] == metric and not r["baseline"]]
+
+    alone = antcli.evaluate(predictions="one.npz", alpha=0.3)
+    assert values(alone, "mean_moc") == values(antcli.evaluate(), "consensus_moc")
+
+
 @pytest.mark.parametrize(
     ("videos", "splits"),
     [(range(8), {1, 2, "mean"}), (range(4), {1, "mean"}), ([0, 5], {"mean"})],
@@ -60,7 +93,7 @@ def test_runs_are_compared_each_with_its_baselines(run):
 def test_the_truth_scores_perfectly_by_fold_or_pooled(project, videos, splits):
     rows = antcli.evaluate(predictions=save_truth("f.npz", videos), alpha=(0.2, 0.3)).rows
     assert {row["split"] for row in rows} == splits
-    best = {"mean_moc": 100, "top1_moc": 100, "diversity": 0, "brier": 0}
+    best = {"mean_moc": 100, "top1_moc": 100, "consensus_moc": 100, "diversity": 0, "brier": 0}
     assert all(
         row["value"] == pytest.approx(best[row["metric"]]) for row in rows if not row["baseline"]
     )

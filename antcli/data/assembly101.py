@@ -75,6 +75,10 @@ class Assembly101(Benchmark):
 
     def fold(self, split: int) -> Fold:
         train, test = (list(dict.fromkeys(view.name for view in side)) for side in self._sides)
+        if not (train and test):
+            raise AntcliError(
+                f"{self.root / ('val.csv' if train else 'train.csv')} lists no video."
+            )
         if shared := sorted(set(train) & set(test)):
             raise AntcliError(
                 f"{shared[0]} is in both {self.root / 'train.csv'} and val.csv; remove it from one."

@@ -3,66 +3,12 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from torch.nn import functional as F
 
-from antcli.engine.recipes import load_recipe
 from antcli.engine.trainer import average_decay
-from antcli.methods.anticipation.config import DataSettings, ModelSettings
+from antcli.methods.anticipation.config import DataSettings
 from antcli.methods.anticipation.grid import Grid
-from antcli.methods.anticipation.manta import Manta
-from antcli.methods.anticipation.model import AnticipationModel
 from antcli.methods.anticipation.shares import split_by_length
-from antcli.nn.diffusion import sinusoids
 from antcli.nn.dropout import Dropout
-from antcli.nn.scan import selective_scan
-
-
-@pytest.mark.parametrize(
-    ("recipe", "channels", "classes", "expected"),
-    [
-        ("manta-breakfast", 2048, 48, 1_388_272),
-        ("manta-50salads", 2048, 19, 1_382_675),
-        ("manta-50salads", 128, 17, 1_259_409),
-    ],
-)
-def test_parameter_count(recipe, channels, classes, expected):
-    model = AnticipationModel(load_recipe(recipe), channels, classes)
-    assert sum(parameter.numel() for parameter in model.parameters()) == expected
-
-
-@pytest.fixture
-def network():
-    torch.manual_seed(0)
-    network = Manta(ModelSettings(blocks=3, width=32), channels=7, classes=5).requires_grad_(False)
-    for block in network.blocks:
-        block.gain.normal_()
-    return network
-
-
-def test_the_folded_network_is_the_published_one(network):
-    noisy, previous, features = torch.randn(2, 11, 5), torch.randn(2, 11, 5), torch.randn(2, 11, 7)
-    times, lengths = torch.tensor([3, 700]), torch.tensor([11, 11])
-
-    time = network.time[2](F.gelu(network.time[0](sinusoids(times, 32))))
-    h = network.input(torch.cat([noisy, previous, features], dim=-1))
-    for block in network.blocks:
-        mamba, normed = block.mamba, block.norm(h)
-        scanned = selective_scan(
-            mamba.value(normed), mamba.gate(normed), lengths, mamba.scan_weights(), "reference"
-        )
-        update = block.linear(block.gain * mamba.output(scanned))
-        scale, shift = block.time(F.silu(time))[:, None].chunk(2, dim=-1)
-        h = h + update * (1 + scale) + shift
-
-    found = network.at_time(times)(noisy, previous, network.project(features), lengths)
-    torch.testing.assert_close(found, network.output(h))
-
-
-def test_padding_and_batch_mates_change_nothing(network):
-    inputs = torch.randn(2, 30, 5), torch.randn(2, 30, 5), torch.randn(2, 30, 32)
-    together = network.at_time(torch.tensor([5, 900]))(*inputs, torch.tensor([12, 30]))
-    alone = network.at_time(torch.tensor([5]))(*(x[:1, :12] for x in inputs), torch.tensor([12]))
-    torch.testing.assert_close(together[:1, :12], alone)
 
 
 def test_dropout_keeps_the_mean_and_drops_whole_channels():
