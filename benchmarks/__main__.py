@@ -8,7 +8,15 @@ from pathlib import Path
 
 import torch
 
-PARTS = ("start_up", "sampling", "training", "scoring", "extraction", "extraction_memory")
+PARTS = (
+    "start_up",
+    "sampling",
+    "training",
+    "generators",
+    "scoring",
+    "extraction",
+    "extraction_memory",
+)
 
 
 def main(parts):

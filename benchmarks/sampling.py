@@ -20,7 +20,7 @@ PAPER_ROWS, PAPER_STEPS, FUTURES = 560, 50, 25
 FRAMES = 2100  # Breakfast's average, which at α 0.3 gives the paper's rows
 
 
-def _drawing(model, rows, futures, steps):
+def drawing_seconds(model, rows, futures, steps):
     """Seconds for `steps` steps as `antcli sample` runs them, noise and labels included."""
     observed = rows * 3 // 8
     grid = Grid(np.arange(rows + 1), np.arange(rows), observed, observed)
@@ -57,7 +57,7 @@ def _steps(model):
     baselines = {}
     for rows, futures in [(560, 25), (100, 25), (560, 1), (560, 200), (2000, 2), (20_000, 2)]:
         steps = 10 if rows * futures < 20_000 else 2
-        ours = _drawing(model, rows, futures, steps) / steps
+        ours = drawing_seconds(model, rows, futures, steps) / steps
         baselines[rows, futures] = _plain_step(model, rows, futures)
         note = f"{1e6 * ours / rows / futures:.1f} µs a row"
         report(f"a step, {futures} × {rows} rows", ours, baselines[rows, futures], note)
@@ -69,7 +69,7 @@ def run(folder):
     model = AnticipationModel(load_recipe("manta-breakfast"), CHANNELS, CLASSES).to(device)
     baseline = PAPER_STEPS * _steps(model)
     if device.type == "cuda":
-        ours = _drawing(model, PAPER_ROWS, FUTURES, PAPER_STEPS)
+        ours = drawing_seconds(model, PAPER_ROWS, FUTURES, PAPER_STEPS)
         report("25 futures, 50 steps, on the GPU", ours, baseline)
 
     make_benchmark(folder, train=[FRAMES] * 2, test=[FRAMES])
