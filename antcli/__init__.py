@@ -13,6 +13,7 @@ __all__ = [
     "demo",
     "evaluate",
     "extract",
+    "localize",
     "recipes",
     "sample",
     "train",
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from antcli.workflows.demo import demo
     from antcli.workflows.evaluate import evaluate
     from antcli.workflows.extract import extract
+    from antcli.workflows.localize import localize
     from antcli.workflows.recipes import recipes
     from antcli.workflows.sample import sample
     from antcli.workflows.train import train

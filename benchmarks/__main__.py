@@ -14,6 +14,7 @@ PARTS = (
     "training",
     "generators",
     "scoring",
+    "localization",
     "extraction",
     "extraction_memory",
 )

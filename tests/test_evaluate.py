@@ -131,9 +131,13 @@ def test_bad_predictions(project, shell, file, options, expected):
 
 def test_bad_options(project, shell):
     assert "`antcli train`" in shell.refuses("evaluate")
-    assert "--beta 0.6" in shell.refuses("evaluate", "--alpha", "0.2", "--beta", "0.6")
+    assert "β 0.9" in shell.refuses("evaluate", "--alpha", "0.2", "--beta", "0.9")
     assert "--predictions" in shell.refuses("evaluate", "--truth", ".")
     assert "mapping.txt is damaged" in shell.refuses("evaluate", "--predictions", "mapping.txt")
+
+
+def test_a_beta_past_the_futures_is_refused(run, shell):
+    assert "--beta 0.6" in shell.refuses("evaluate", "--alpha", "0.2", "--beta", "0.6")
 
 
 def test_changed_classes_are_refused(run, shell):

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from antcli.engine.trainer import average_decay
 from antcli.methods.anticipation.config import DataSettings
 from antcli.methods.anticipation.grid import Grid
-from antcli.methods.anticipation.shares import split_by_length
 from antcli.nn.dropout import Dropout
+from antcli.nn.shares import split_by_length
 
 
 def test_dropout_keeps_the_mean_and_drops_whole_channels():

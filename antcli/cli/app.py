@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from antcli.cli import check, demo, evaluate, extract, recipes, sample, train
+from antcli.cli import check, demo, evaluate, extract, localize, recipes, sample, train
 from antcli.core.errors import AntcliError
 from antcli.core.version import __version__
 
@@ -22,6 +22,7 @@ for command in (
     train.train,
     sample.sample,
     evaluate.evaluate,
+    localize.localize,
     check.check,
     recipes.recipes,
     demo.demo,

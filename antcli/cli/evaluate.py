@@ -16,18 +16,28 @@ def evaluate(
         list[str] | None, typer.Option(help="A run's name; repeatable. By default the newest.")
     ] = None,
     predictions: Annotated[
-        Path | None, typer.Option(help="Score this futures file (.npz) in place of a run.")
+        Path | None,
+        typer.Option(help="Score these futures (.npz) or detections (.json), not a run."),
     ] = None,
     truth: Annotated[
-        Path | None, typer.Option(help="For --predictions: holds groundTruth/ and mapping.txt.")
+        Path | None, typer.Option(help="For --predictions: the labels, or their folder.")
+    ] = None,
+    subset: Annotated[
+        str | None, typer.Option(help="For detections: the videos of --truth to score.")
     ] = None,
     alpha: AlphaOption = None,
     beta: Annotated[
         list[float] | None,
         typer.Option(help="Predicted share; repeatable. By default 0.1, 0.2, 0.3 and 0.5."),
     ] = None,
+    tiou: Annotated[
+        list[float] | None, typer.Option(help="For detections; repeatable. By default 0.1 to 0.7.")
+    ] = None,
+    protocol: Annotated[
+        str | None, typer.Option(help="For detections: seconds, or grid as in FAC-Net's paper.")
+    ] = None,
     per_class: Annotated[
-        bool, typer.Option("--per-class", help="Add each class's recall.")
+        bool, typer.Option("--per-class", help="Add each class's scores.")
     ] = False,
     n: Annotated[int | None, typer.Option("--n", help=f"Futures a video. {_AS_SAMPLED}")] = None,
     steps: Annotated[int | None, typer.Option(help=f"DDIM steps. {_AS_SAMPLED}")] = None,
@@ -35,7 +45,7 @@ def evaluate(
     form: FormatOption = Format.TABLE,
     device: DeviceOption = "auto",
 ) -> None:
-    """Score futures, beside two baselines."""
+    """Score futures by MoC, or detections by mAP."""
     from antcli.cli.output import show
     from antcli.cli.score_tables import score_tables
     from antcli.cli.terminal import say
@@ -46,6 +56,9 @@ def evaluate(
         truth=truth,
         alpha=alpha or (),
         beta=beta or (),
+        subset=subset,
+        tiou=tiou or (),
+        protocol=protocol,
         per_class=per_class,
         n=n,
         steps=steps,

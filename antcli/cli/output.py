@@ -1,6 +1,5 @@
 """Results on stdout: as tables for people, or as flat rows for programs."""
 
-import csv
 import json
 import sys
 from collections.abc import Mapping, Sequence
@@ -11,6 +10,7 @@ from rich.table import Table as RichTable
 
 from antcli.cli.options import Format
 from antcli.cli.terminal import printable, stdout
+from antcli.core.flat_rows import write_csv
 
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "#$%&_{}"}
@@ -41,16 +41,13 @@ def show(
     rows: Sequence[Mapping[str, object]],
     tables: Sequence[Table],
     notes: Sequence[str] = (),
+    columns: Sequence[str] = (),
 ) -> None:
     """JSON and CSV print `rows`; the terminal and LaTeX print `tables` and `notes`."""
     if form is Format.JSON:
         print(json.dumps(rows, indent=1))
     elif form is Format.CSV:
-        writer = csv.DictWriter(
-            sys.stdout, list({key: None for row in rows for key in row}), lineterminator="\n"
-        )
-        writer.writeheader()
-        writer.writerows({key: _csv_cell(cell) for key, cell in row.items()} for row in rows)
+        write_csv(sys.stdout, rows, columns)
     elif form is Format.LATEX:
         print("\n\n".join(map(_latex, tables)), *(f"% {printable(n)}" for n in notes), sep="\n")
     else:
@@ -58,14 +55,6 @@ def show(
             _print_table(table)
         for note in notes:
             stdout.print(printable(note), soft_wrap=True)
-
-
-def _csv_cell(cell: object) -> object:
-    if isinstance(cell, bool):
-        return str(cell).lower()
-    # A spreadsheet would run such text as a formula.
-    is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{cell}" if is_formula else cell
 
 
 def _latex(table: Table) -> str:

@@ -6,17 +6,21 @@ from typing import Annotated
 import typer
 
 import antcli
-from antcli.cli.options import AlphaOption, DeviceOption, Format, FormatOption
+from antcli.cli.options import (
+    AlphaOption,
+    DeviceOption,
+    Format,
+    FormatOption,
+    RunOption,
+    VideosArgument,
+)
 
 _TERMINAL_ROWS = 12
 
 
 def sample(
-    videos: Annotated[
-        list[Path] | None,
-        typer.Argument(help="Videos, feature files or folders. By default the held-out videos."),
-    ] = None,
-    run: Annotated[str | None, typer.Option(help="A run's name. By default the newest.")] = None,
+    videos: VideosArgument = None,
+    run: RunOption = None,
     n: Annotated[int, typer.Option("--n", help="Futures for each video.")] = 25,
     alpha: AlphaOption = None,
     steps: Annotated[int | None, typer.Option(help="DDIM steps. By default the recipe's.")] = None,

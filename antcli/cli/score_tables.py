@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean, stdev
 
 from antcli.cli.output import Table
-from antcli.workflows.evaluate import Evaluation
-from antcli.workflows.scoring import Score
+from antcli.workflows.scores import Evaluation, Score
 
 # Title and decimals.
 _METRICS = {
@@ -20,6 +19,24 @@ _RECALLS = {"mean_recall": "Mean", "top1_recall": "Top-1", "consensus_recall": "
 
 
 def score_tables(result: Evaluation) -> list[Table]:
+    return _future_tables(result) if "alpha" in result.rows[0] else [_map_table(result.rows)]
+
+
+def _map_table(rows: Sequence[Score]) -> Table:
+    """A line for each model, and below them one for each of their classes."""
+    tious = sorted({row["tiou"] for row in rows if "tiou" in row})
+    lines: dict[tuple[str, str | None], dict[float, float]] = defaultdict(dict)
+    for row in (row for row in rows if "tiou" in row):
+        lines[row["model"], row.get("label")][row["tiou"]] = row["value"]
+    sections: dict[str | None, list[list[str]]] = defaultdict(list)
+    for (model, label), values in lines.items():
+        numbers = (_number(v, 1) for v in (*map(values.get, tious), fmean(values.values())))
+        sections[label and model].append([model, label or "all", *numbers])
+    header = ["Model", "Class", *(f"tIoU\n{tiou:g}" for tiou in tious), "Average\nmAP"]
+    return Table(header, list(sections.values()), 2)
+
+
+def _future_tables(result: Evaluation) -> list[Table]:
     """Each α × β cell averaged over folds; then folds, seeds and classes, averaged over cells."""
     scores = [row for row in result.rows if "label" not in row]
     means = sorted(

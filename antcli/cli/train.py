@@ -17,6 +17,9 @@ def train(
     data: Annotated[
         Path, typer.Option(help="Holds features/, groundTruth/, splits/ and mapping.txt.")
     ] = Path(),
+    labels: Annotated[
+        Path | None, typer.Option(help="For FAC-Net: the labels, if not in --data.")
+    ] = None,
     split: Annotated[
         str | None, typer.Option(metavar="K|all", help="The fold. By default the first.")
     ] = None,
@@ -38,6 +41,13 @@ def train(
             raise antcli.AntcliError(f"--set {assignment} has no value; write KEY=VALUE.")
         overrides[key.strip()] = value.strip().strip("\"'")
     run = antcli.train(
-        recipe, data=data, split=split, name=name, seed=seed, overrides=overrides, device=device
+        recipe,
+        data=data,
+        labels=labels,
+        split=split,
+        name=name,
+        seed=seed,
+        overrides=overrides,
+        device=device,
     )
     print(run.folder)

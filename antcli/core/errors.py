@@ -1,7 +1,8 @@
 """The one exception for a user's mistakes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from typing import Any
 
 
 class AntcliError(Exception):
@@ -12,6 +13,12 @@ def did_you_mean(word: str, choices: Iterable[str], otherwise: str) -> str:
     """The end of an error message: the nearest choice, or the advice `otherwise`."""
     near = get_close_matches(word, list(choices), n=1)
     return f"did you mean '{near[0]}'?" if near else f"{otherwise}."
+
+
+def one_of(option: str, word: str, choices: Sequence[str]) -> Any:
+    if word.lower() not in choices:
+        raise AntcliError(f"{option} '{word}' is unknown; use {' or '.join(choices)}.")
+    return word.lower()
 
 
 def require_format(found: object, known: int, source: object) -> None:

@@ -29,6 +29,10 @@ class TimeBase:
         begin = self.start + row * self.step
         return begin, begin + self.span
 
+    def edges(self, rows: NDArray[np.float64]) -> NDArray[np.float64]:
+        """When each row takes over from the one before: midway between their centres."""
+        return self.start + (self.span - self.step) / 2 + rows * self.step
+
     def rows_at(self, times: NDArray[np.floating]) -> NDArray[np.int64]:
         """For each time, the row whose centre is nearest. Not clipped to any row count."""
         offsets = (times - self.start - self.span / 2) / self.step

@@ -1,7 +1,7 @@
 """Feature files: antcli's own, and downloaded ones in either orientation."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -66,7 +66,7 @@ class FeatureFile:
 
     def read(self, rows: NDArray[np.int64] | slice = slice(None)) -> NDArray[np.float32]:
         """The chosen rows (rows, channels). Values that are not finite are refused."""
-        stored = _stored_array(self.path)
+        stored = self._stored()
         with np.errstate(over="ignore"):
             values = np.asarray(
                 stored[:, rows].T if self.channels_first else stored[rows], np.float32
@@ -75,6 +75,19 @@ class FeatureFile:
             row = np.arange(self.rows)[rows][np.isfinite(values).all(axis=1).argmin()]
             raise AntcliError(f"{self.path} has NaN or infinite values in row {row}; {_FIX}.")
         return values
+
+    def _stored(self) -> NDArray[Any]:
+        return _stored_array(self.path)
+
+
+@dataclass(frozen=True)
+class BundledFeatures(FeatureFile):
+    """One video of a file that holds many, and can only be read whole."""
+
+    array: NDArray[Any] = field(kw_only=True, compare=False)
+
+    def _stored(self) -> NDArray[Any]:
+        return self.array
 
 
 def find_features(folder: Path, video: str) -> Path:

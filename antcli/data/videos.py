@@ -36,8 +36,8 @@ class FeatureSpec(Settings):
         """Of features without a record, which have a row for each label."""
         return cls(channels=channels, channels_first=channels_first, labels_per="row", recipe=None)
 
-    def video(self, name: str, file: FeatureFile, labelled_frames: int | None = None) -> Video:
-        """`file` as a video for this model, or an error that names what differs."""
+    def fitted(self, file: FeatureFile) -> FeatureFile:
+        """`file` the right way round for this model, or an error that names what differs."""
         record = file.record
         if self.recipe and record and (differences := record.recipe.differences(self.recipe)):
             raise AntcliError(
@@ -58,6 +58,10 @@ class FeatureSpec(Settings):
                 f"{file.path} has shape {file.stored_shape}, but the model's other features have "
                 f"{self.channels} channels; use one kind of features."
             )
+        return file
+
+    def video(self, name: str, file: FeatureFile, labelled_frames: int | None = None) -> Video:
+        file, record = self.fitted(file), file.record
         frames, time_base = file.rows, TimeBase()
         if record and self.labels_per == "row":
             time_base = record.time_base.scaled(1 / record.time_base.step)

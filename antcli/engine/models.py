@@ -1,43 +1,48 @@
 """Model files: safetensors, with all that is needed to use the weights in their metadata."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, TypeVar
 
 import torch
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
+from torch import nn
 
 from antcli.core.errors import AntcliError, require_format
 from antcli.core.files import atomic_path
 from antcli.data.classes import Classes
 from antcli.data.videos import FeatureSpec
 from antcli.engine.recipes import Recipe
-from antcli.methods.anticipation.model import AnticipationModel
+from antcli.engine.runs import RunRecord
 
 FORMAT_VERSION = 1
+Model = TypeVar("Model", bound=nn.Module)
 
 
-def save_model(
-    path: Path, model: AnticipationModel, classes: Classes, features: FeatureSpec
-) -> None:
+def save_model(path: Path, model: nn.Module, run: RunRecord, features: FeatureSpec) -> None:
     metadata = {
         "format_version": str(FORMAT_VERSION),
-        "recipe": model.recipe.model_dump_json(),
-        "classes": classes.model_dump_json(),
+        "recipe": run.recipe.model_dump_json(),
+        "classes": run.classes.model_dump_json(),
         "features": features.model_dump_json(),
     }
     with atomic_path(path) as partial:
         partial.write_bytes(save(model.state_dict(), metadata))
 
 
-def load_model(path: Path, device: torch.device) -> AnticipationModel:
+def load_model(
+    path: Path, device: torch.device, network: Callable[[Any, int, int], Model]
+) -> Model:
+    """`network` makes a model from the recipe, the channels and the number of classes."""
     try:
         with safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
         require_format(int(metadata["format_version"]), FORMAT_VERSION, path)
         with torch.random.fork_rng(devices=[]):
-            model = AnticipationModel(
-                Recipe.model_validate_json(metadata["recipe"]),
+            model = network(
+                TypeAdapter(Recipe).validate_json(metadata["recipe"]),
                 FeatureSpec.model_validate_json(metadata["features"]).channels,
                 len(Classes.model_validate_json(metadata["classes"])),
             )

@@ -3,15 +3,17 @@
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from antcli.core.errors import AntcliError, did_you_mean
+from antcli.core.errors import AntcliError, did_you_mean, one_of
 from antcli.core.files import read_text
 from antcli.methods.anticipation.config import AnticipationRecipe
+from antcli.methods.facnet.config import FacnetRecipe
 
-Recipe = AnticipationRecipe
+Recipe = AnticipationRecipe | FacnetRecipe
+_METHODS: dict[str, type[Recipe]] = {k.model_fields["method"].default: k for k in get_args(Recipe)}
 DEFAULT_RECIPE = "manta-fast"
 
 # A wheel holds the recipes beside this file; a checkout holds them at its top.
@@ -40,26 +42,29 @@ def load_recipe(name: str | Path, overrides: Mapping[str, object] | None = None)
         fields = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise AntcliError(f"{path} is not valid TOML ({error}); correct that line.") from None
-    _validate(fields, str(path))
+    kind = _METHODS[
+        one_of(f"{path}: method", str(fields.get("method", "anticipation")), [*_METHODS])
+    ]
+    _validate(kind, fields, str(path))
     overrides = dict(overrides or {})
     if "train.updates" in overrides:  # which would otherwise yield to the recipe's epochs
         overrides.setdefault("train.epochs", 0)
     for key, value in overrides.items():
-        if key not in _keys(Recipe):
-            raise AntcliError(f"--set has the unknown key '{key}'; {_nearest_key(key)}")
+        if key not in _keys(kind):
+            raise AntcliError(f"--set has the unknown key '{key}'; {_nearest_key(kind, key)}")
         section, _, leaf = key.rpartition(".")
         (fields.setdefault(section, {}) if section else fields)[leaf] = value
-    return _validate(fields, "--set")
+    return _validate(kind, fields, "--set")
 
 
-def _validate(fields: dict[str, Any], source: str) -> Recipe:
+def _validate(kind: type[Recipe], fields: dict[str, Any], source: str) -> Recipe:
     try:
-        return Recipe.model_validate(fields)
+        return kind.model_validate(fields)
     except ValidationError as error:
         problem = error.errors()[0]
         key = ".".join(map(str, problem["loc"][:2]))
         if problem["type"] == "extra_forbidden":
-            message = f"{source} has the unknown key '{key}'; {_nearest_key(key)}"
+            message = f"{source} has the unknown key '{key}'; {_nearest_key(kind, key)}"
         elif problem["type"] == "value_error":
             message = f"With {source}, {problem['ctx']['error']}."
         else:
@@ -76,8 +81,8 @@ def _keys(section: type[BaseModel]) -> Iterator[str]:
             yield name
 
 
-def _nearest_key(key: str) -> str:
-    keys = list(_keys(Recipe))
+def _nearest_key(kind: type[Recipe], key: str) -> str:
+    keys = list(_keys(kind))
     same_leaf = [known for known in keys if known.split(".")[-1] == key.split(".")[-1]]
     if same_leaf:
         return f"did you mean '{same_leaf[0]}'?"

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
+from typing import TypeVar
 
 import tomli_w
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from antcli.core.errors import AntcliError, did_you_mean, require_format
 from antcli.core.files import read_text, write_text
@@ -20,6 +21,7 @@ from antcli.engine.recipes import Recipe
 
 FORMAT_VERSION = 1
 _RECORD = "run.json"
+Kind = TypeVar("Kind", bound=Recipe)
 
 
 class FoldRecord(Settings):
@@ -31,8 +33,9 @@ class FoldRecord(Settings):
 
 class RunRecord(Settings):
     format_version: int = FORMAT_VERSION
-    recipe: Recipe
+    recipe: Recipe = Field(discriminator="method")
     data: str  # relative to the run's folder if inside the project, which can then be moved
+    labels: str | None = None  # in the same way, if they are a file or folder of their own
     seed: int
     classes: Classes
     folds: tuple[FoldRecord, ...]
@@ -53,6 +56,19 @@ class Run:
     def data(self) -> Path:
         return (self.folder / self.record.data).resolve()
 
+    @property
+    def labels(self) -> Path:
+        return (self.folder / (self.record.labels or self.record.data)).resolve()
+
+    def recipe(self, kind: type[Kind]) -> Kind:
+        """The run's recipe, or an error if the run is of another method."""
+        if not isinstance(recipe := self.record.recipe, kind):
+            raise AntcliError(
+                f"Run {self.name} is of the method {recipe.method}, which does not suit this "
+                f"command; name another --run, or make one with `{_training_command(kind)}`."
+            )
+        return recipe
+
     def model_path(self, split: int) -> Path:
         return self.folder / f"split{split}" / "model.safetensors"
 
@@ -68,6 +84,12 @@ class Run:
         run = Run(self.folder, self.record.model_copy(update={"finished": datetime.now(UTC)}))
         run.save()
         return run
+
+
+def _training_command(kind: type[Settings] | None) -> str:
+    """Each method but the default one has a recipe of its own name."""
+    method = kind.model_fields["method"].default if kind else "anticipation"
+    return "antcli train" if method == "anticipation" else f"antcli train {method}"
 
 
 def check_name(project: Path, name: str) -> None:
@@ -104,16 +126,23 @@ def _read_run(folder: Path) -> Run:
         raise AntcliError(f"{path} is damaged; restore it, or train again.") from None
 
 
-def open_run(project: Path, run: "str | Path | Run | None") -> Run:
-    """A finished run by name or folder; for None, the newest."""
-    if isinstance(run, Run):
-        return run
+def open_run(
+    project: Path, run: "str | Path | Run | None", kind: type[Recipe] | None = None
+) -> Run:
+    """A finished run by name or folder; for None, the newest. Its recipe must be of `kind`."""
+    found = run if isinstance(run, Run) else _find_run(project, run, kind)
+    if kind:
+        found.recipe(kind)
+    return found
+
+
+def _find_run(project: Path, run: str | Path | None, kind: type[Recipe] | None) -> Run:
     folders = {path.parent.name: path.parent for path in (project / "runs").glob(f"*/{_RECORD}")}
     if run is None:
-        return _newest_run(project, list(folders.values()))
+        return _newest_run(project, list(folders.values()), kind)
     folder = folders.get(str(run), Path(run))
     if not (folder / _RECORD).is_file():
-        advice = did_you_mean(str(run), folders, "make one with `antcli train`")
+        advice = did_you_mean(str(run), folders, f"make one with `{_training_command(kind)}`")
         raise AntcliError(f"--run {run} is not in {project / 'runs'}; {advice}")
     found = _read_run(folder)
     if not found.record.finished:
@@ -121,7 +150,7 @@ def open_run(project: Path, run: "str | Path | Run | None") -> Run:
     return found
 
 
-def _newest_run(project: Path, folders: list[Path]) -> Run:
+def _newest_run(project: Path, folders: list[Path], kind: type[Recipe] | None) -> Run:
     finished = {}
     for folder in folders:
         try:
@@ -129,11 +158,12 @@ def _newest_run(project: Path, folders: list[Path]) -> Run:
         except AntcliError as error:
             log.warning("Passing over a run: %s", error)
             continue
-        if run.record.finished:
+        if run.record.finished and isinstance(run.record.recipe, kind or Recipe):
             finished[run.record.finished] = run
     if not finished:
         raise AntcliError(
-            f"There is no finished run in {project / 'runs'}; make one with `antcli train`."
+            f"There is no finished run that suits this command in {project / 'runs'}; "
+            f"make one with `{_training_command(kind)}`."
         )
     newest = finished[max(finished)]
     log.info("Using the newest run, %s.", newest.name)

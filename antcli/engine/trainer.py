@@ -34,12 +34,19 @@ class Trainer:
         self._total_steps = self._epochs * task.steps_per_epoch
         self._step = 0
         decaying = {id(m.weight) for m in task.model.modules() if isinstance(m, torch.nn.Linear)}
+        if settings.coupled_decay:
+            decaying = set(map(id, self._parameters))
         groups: list[dict[str, Any]] = [
             {"params": [p for p in self._parameters if id(p) in decaying]},
             {"params": [p for p in self._parameters if id(p) not in decaying], "weight_decay": 0.0},
         ]
-        self._optimiser = torch.optim.AdamW(
-            groups, settings.learning_rate, weight_decay=settings.weight_decay, fused=True
+        self._optimiser = torch.optim.Adam(
+            groups,
+            settings.learning_rate,
+            betas=(0.9, settings.beta2),
+            weight_decay=settings.weight_decay,
+            decoupled_weight_decay=not settings.coupled_decay,
+            fused=True,
         )
         self._plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(
             self._optimiser, factor=0.5, patience=10
@@ -73,17 +80,19 @@ class Trainer:
         self._step += 1
         seeds = np.random.SeedSequence([1, self._step, self._seed]).generate_state(len(batch))
         results = pool.map(lambda job: self._gradients(*job), zip(batch, seeds, strict=True))
-        loss, gradients = next(results)
-        for more_loss, more_gradients in results:  # in a fixed order, so that runs repeat exactly
+        loss, sums = next(results)
+        for more_loss, more in results:  # in a fixed order, so that runs repeat exactly
             loss += more_loss
-            torch._foreach_add_(gradients, more_gradients)
+            if both := more.keys() & sums.keys():
+                torch._foreach_add_([sums[i] for i in both], [more[i] for i in both])
+            sums = more | sums
         if not math.isfinite(loss):
             raise AntcliError(
                 f"The loss is {loss} at step {self._step}; lower train.learning_rate, "
                 "or set data.standardise=true for features with large values."
             )
-        for parameter, gradient in zip(self._parameters, gradients, strict=True):
-            parameter.grad = gradient
+        for index, parameter in enumerate(self._parameters):
+            parameter.grad = sums.get(index)
         if self._settings.schedule == "cosine":
             for group in self._optimiser.param_groups:
                 group["lr"] = self._cosine_rate()
@@ -94,11 +103,12 @@ class Trainer:
                 torch._foreach_lerp_(self._average, self._parameters, weight)
         return loss
 
-    def _gradients(self, share: LossShare, seed: int) -> tuple[float, list[Tensor]]:
+    def _gradients(self, share: LossShare, seed: int) -> tuple[float, dict[int, Tensor]]:
+        """The share's loss, and the gradient of each parameter that it uses, by index."""
         loss = share(torch.Generator(self._device).manual_seed(int(seed)))
-        gradients = torch.autograd.grad(loss, self._parameters)
+        gradients = torch.autograd.grad(loss, self._parameters, allow_unused=True)
         # The fused optimiser reads raw memory, so a gradient must be laid out like its parameter.
-        return loss.item(), [gradient.contiguous() for gradient in gradients]
+        return loss.item(), {i: g.contiguous() for i, g in enumerate(gradients) if g is not None}
 
     def _cosine_rate(self) -> float:
         warmup = min(1.0, self._step / (_WARMUP_SHARE * self._total_steps))

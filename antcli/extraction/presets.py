@@ -1,12 +1,12 @@
 """What to extract: the presets, and the options that vary them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from fractions import Fraction
 from typing import Any, get_args
 
-from antcli.core.errors import AntcliError, did_you_mean
+from antcli.core.errors import AntcliError, did_you_mean, one_of
 from antcli.data.records import FeatureRecipe, FlowMethod, Resize, Stream
 
 I3D_MIN_FRAMES = 9
@@ -84,12 +84,6 @@ class Request:
         method = one_of("--flow", flow or self.flow or "tvl1", get_args(FlowMethod))
         weights = self.weights if "rgb" in chosen else None
         return replace(self, streams=chosen, flow=method, weights=weights)
-
-
-def one_of(option: str, word: str, choices: Sequence[str]) -> Any:
-    if word.lower() not in choices:
-        raise AntcliError(f"{option} '{word}' is unknown; use {' or '.join(choices)}.")
-    return word.lower()
 
 
 def _parse_rate(fps: float | str) -> float | None:

@@ -20,8 +20,10 @@ class TrainSettings(Settings):
     updates: int = Field(default=2000, ge=1, le=100_000_000)
     batch_size: int = Field(default=16, ge=1)
     learning_rate: float = Field(default=5e-4, gt=0)
-    schedule: Literal["plateau", "cosine"] = "plateau"
+    schedule: Literal["plateau", "cosine", "constant"] = "plateau"
+    beta2: float = Field(default=0.999, ge=0, lt=1)
     weight_decay: float = Field(default=0.0, ge=0)
+    coupled_decay: bool = False
     ema_decay: float = Field(default=0.995, ge=0, lt=1)
     ema_every: int = Field(default=10, ge=1)
 

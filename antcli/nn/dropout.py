@@ -16,7 +16,7 @@ class Dropout:
         if not self.rate:
             return x
         draws = torch.rand(shape or x.shape, generator=self.generator, device=x.device)
-        return x * draws.ge_(self.rate).div_(1 - self.rate)
+        return x * draws.ge_(self.rate).div_(1 - self.rate).to(x.dtype)
 
 
 NO_DROPOUT = Dropout()

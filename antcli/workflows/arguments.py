@@ -19,14 +19,26 @@ def as_paths(paths: Paths) -> list[Path]:
 
 def as_shares(option: str, shares: Shares) -> list[float]:
     """One or several fractions of a video, in order and each once."""
-    values = [float(share) for share in (shares if isinstance(shares, Iterable) else [shares])]
-    for value in values:
+    for value in (values := _in_order(shares)):
         if not 0 < value < 1:
             raise AntcliError(
                 f"{option} {value:g} is not a share of the video; use a number between 0 and 1, "
                 "such as 0.2."
             )
-    return sorted(set(values))
+    return values
+
+
+def as_tious(tious: Shares) -> list[float]:
+    for value in (values := _in_order(tious)):
+        if not 0 < value <= 1:
+            raise AntcliError(f"--tiou {value:g} is out of range; use above 0 and up to 1.")
+    return values
+
+
+def _in_order(numbers: Shares) -> list[float]:
+    return sorted(
+        {float(each) for each in (numbers if isinstance(numbers, Iterable) else [numbers])}
+    )
 
 
 def require_range(option: str, value: int, low: int, high: int) -> None:

@@ -5,12 +5,12 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from antcli.core.errors import AntcliError
+from antcli.core.errors import AntcliError, one_of
 from antcli.core.progress import log
 from antcli.data.records import FeatureRecipe
 from antcli.extraction import presets
 from antcli.extraction.folder import FeatureFolder, Job, find_videos
-from antcli.extraction.presets import Request, one_of
+from antcli.extraction.presets import Request
 from antcli.extraction.shards import choose_shard
 from antcli.workflows.arguments import Paths, as_paths
 

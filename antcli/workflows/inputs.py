@@ -12,18 +12,30 @@ from antcli.workflows.extract import features_for
 
 
 def feature_files(paths: Sequence[Path], run: Run, project: Path, device: str) -> dict[str, Path]:
-    """By video name. A folder stands for its feature files, or if it has none, for its videos."""
-    files = _by_name(file for path in paths for file in _listing(path))
-    if videos := [file for file in files.values() if file.suffix.lower() not in SUFFIXES]:
+    """By video name."""
+    files = _by_name(listed_files(paths))
+    ready = extracted(list(files.values()), run, project, device)
+    return {name: ready[file] for name, file in files.items()}
+
+
+def listed_files(paths: Sequence[Path]) -> list[Path]:
+    """Each once. A folder stands for its feature files, or if it has none, for its videos."""
+    files = (file for path in paths for file in _listing(path))
+    return list({file.parent.resolve() / file.name: file for file in files}.values())
+
+
+def extracted(files: Sequence[Path], run: Run, project: Path, device: str) -> dict[Path, Path]:
+    """Each file's features: itself, or for a video, those made with the run's feature recipe."""
+    ready = {file: file for file in files}
+    if videos := [file for file in files if file.suffix.lower() not in SUFFIXES]:
         recipe = run.record.folds[0].features.recipe
         if recipe is None:
             raise AntcliError(
                 f"{videos[0]} is not a feature file, and the features of run {run.name} have no "
                 "record of how they were made; pass features that were made like them."
             )
-        made = features_for(videos, recipe, project / "features", run.folder / "features", device)
-        files |= {video.stem: file for video, file in made.items()}
-    return files
+        ready |= features_for(videos, recipe, project / "features", run.folder / "features", device)
+    return ready
 
 
 def label_files(paths: Sequence[Path]) -> dict[str, Path]:

@@ -18,10 +18,9 @@ from antcli.data.label_rows import LabelRows
 from antcli.data.videos import Video
 from antcli.engine.runs import Run, open_run
 from antcli.methods.anticipation.baselines import label_at_cut
+from antcli.methods.anticipation.config import AnticipationRecipe
 from antcli.metrics.anticipation import consensus, frame_at
-from antcli.workflows.arguments import Paths, Shares, as_paths, as_shares
-from antcli.workflows.inputs import feature_files, label_files
-from antcli.workflows.stored_futures import (
+from antcli.workflows.anticipation.stored_futures import (
     Draw,
     Stored,
     Wanted,
@@ -29,6 +28,8 @@ from antcli.workflows.stored_futures import (
     run_benchmark,
     stored_futures,
 )
+from antcli.workflows.arguments import Paths, Shares, as_paths, as_shares
+from antcli.workflows.inputs import feature_files, label_files
 
 
 @dataclass(frozen=True)
@@ -116,12 +117,12 @@ def sample(
     alphas, paths = as_shares("--alpha", alpha), as_paths(videos)
     if out is not None:
         _futures_path(out)
-    run = open_run(Path(project), run)
+    run = open_run(Path(project), run, AnticipationRecipe)
     draw = Draw.default(run).varied(n, steps, seed, alphas)
     if not paths:
         wanted = held_out_videos(run, run_benchmark(run), draw.alphas)
     else:
-        if run.record.recipe.data.observe == "features":
+        if run.recipe(AnticipationRecipe).data.observe == "features":
             by_fold = _given_videos(run, feature_files(paths, run, Path(project), device))
         else:
             by_fold = _given_labels(run, paths)
@@ -143,7 +144,7 @@ def _futures_path(out: str | Path) -> Path:
 
 def _given_labels(run: Run, paths: Sequence[Path]) -> dict[int, list[Video]]:
     """By fold, like `_given_videos`."""
-    if run.record.recipe.data.observe == "recognised":
+    if run.recipe(AnticipationRecipe).data.observe == "recognised":
         raise AntcliError(
             f"Run {run.name} observes the recognised labels of its held-out videos; name no files."
         )
@@ -161,7 +162,7 @@ def _given_videos(run: Run, files: Mapping[str, Path]) -> dict[int, list[Video]]
     """By fold: each video goes to a model that was not trained on it, if the run has one."""
     by_fold: dict[int, list[Video]] = {}
     seen = []
-    setting, folds = run.record.recipe.data.features, run.record.folds
+    setting, folds = run.recipe(AnticipationRecipe).data.features, run.record.folds
     folders = {fold.split: features_folder(run.data, setting, fold.split) for fold in folds}
     # Features that were fitted per fold suit that fold's model alone.
     per_fold = len(set(folders.values())) > 1 and not folds[0].features.recipe

@@ -14,6 +14,7 @@ from antcli.methods.anticipation.gtan import Gtan
 from antcli.methods.anticipation.manta import Manta
 from antcli.nn.diffusion import one_hot_evidence
 from antcli.nn.dropout import NO_DROPOUT, Dropout
+from antcli.nn.standardiser import Standardiser
 
 
 class AnticipationModel(nn.Module):
@@ -23,29 +24,21 @@ class AnticipationModel(nn.Module):
         channels_in = channels + recipe.model.observed_flag + recipe.model.length_input
         network = Gtan if recipe.model.generator == "gtan" else Manta
         self.generator: Generator = network(recipe.model, channels_in, classes)
-        self.feature_mean = nn.Buffer(torch.zeros(channels))
-        self.feature_scale = nn.Buffer(torch.ones(()))
+        self.standardiser = Standardiser(channels)
         self.log_length_mean = nn.Buffer(torch.zeros(()))
 
     @property
     def device(self) -> torch.device:
-        return self.feature_mean.device
+        return self.log_length_mean.device
 
     def fit_standardisation(self, pasts: Sequence[Past]) -> None:
-        """Centre each channel, and scale all by one factor, so that quiet channels stay quiet."""
         self.log_length_mean.fill_(fmean(math.log(past.video.frames) for past in pasts))
-        if not self.recipe.data.standardise:
-            return
-        features = [past.values for past in pasts]
-        rows = max(1, sum(len(part) for part in features))
-        mean = torch.stack([part.sum(0) for part in features]).double().sum(0).div(rows).float()
-        squares = sum(float((part - mean).square().sum()) for part in features)
-        self.feature_mean.copy_(mean)
-        self.feature_scale.fill_((squares / rows / len(mean)) ** 0.5 or 1.0)
+        if self.recipe.data.standardise:
+            self.standardiser.fit(past.values for past in pasts)
 
     def encode(self, observed: Tensor, frames: Tensor, noise: Tensor | None = None) -> Tensor:
         """Observed rows (rows, channels) of videos of `frames` (rows or 1,) -> their condition."""
-        features = (observed.to(self.device) - self.feature_mean) / self.feature_scale
+        features = self.standardiser(observed.to(self.device))
         columns = [features if noise is None else features + noise]
         if self.recipe.model.observed_flag:
             columns.append(features.new_ones(len(features), 1))

@@ -16,9 +16,9 @@ from antcli.methods.anticipation.generator import Denoiser, Inputs
 from antcli.methods.anticipation.grid import Grid, Past
 from antcli.methods.anticipation.model import AnticipationModel
 from antcli.methods.anticipation.seeding import video_random
-from antcli.methods.anticipation.shares import split_by_length
 from antcli.nn.cuda_graphs import Graphed, bucket
 from antcli.nn.diffusion import ddim_sample, ddim_times
+from antcli.nn.shares import split_by_length
 from antcli.nn.workers import Workers
 
 _GRAPHED_DEVICES = ("cuda",)

@@ -16,11 +16,11 @@ from antcli.methods.anticipation.examples import Example, Examples
 from antcli.methods.anticipation.generator import Inputs
 from antcli.methods.anticipation.grid import Grid
 from antcli.methods.anticipation.model import AnticipationModel
-from antcli.methods.anticipation.shares import split_by_length
 from antcli.methods.training import LossShare
 from antcli.metrics.anticipation import ALPHAS, REACH, frame_at
 from antcli.nn.diffusion import TIMES, add_noise
 from antcli.nn.dropout import Dropout
+from antcli.nn.shares import split_by_length
 
 _RAREST = 0.2  # of an even share; rarer classes weigh no more than this one
 _LENGTH_NOISE = 0.2  # or else a video's exact length would give its labels away

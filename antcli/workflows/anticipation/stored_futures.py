@@ -19,7 +19,7 @@ from antcli.data.futures import write_futures
 from antcli.data.layouts import open_benchmark
 from antcli.data.videos import Video
 from antcli.engine.runs import Run
-from antcli.methods.anticipation.config import MAX_STEPS
+from antcli.methods.anticipation.config import MAX_STEPS, AnticipationRecipe
 from antcli.metrics.anticipation import ALPHAS
 from antcli.workflows.arguments import MAX_FUTURES, MAX_SEED, require_range
 
@@ -34,7 +34,7 @@ class Draw(Settings):
 
     @classmethod
     def default(cls, run: Run) -> "Draw":
-        return cls(steps=run.record.recipe.sample.steps)
+        return cls(steps=run.recipe(AnticipationRecipe).sample.steps)
 
     @classmethod
     def latest(cls, run: Run) -> "Draw":
@@ -88,7 +88,7 @@ def run_benchmark(run: Run) -> Benchmark:
 
 
 def held_out_videos(run: Run, benchmark: Benchmark, alphas: Sequence[float]) -> list[Wanted]:
-    data = run.record.recipe.data
+    data = run.recipe(AnticipationRecipe).data
     wanted = []
     for fold in run.record.folds:
         if data.observe == "features":
@@ -130,12 +130,14 @@ def _locate(run: Run, wanted: Wanted, draw: Draw) -> Path:
 def _draw(run: Run, files: Sequence[Stored], draw: Draw, device_name: str) -> None:
     # Imported late, so that scoring stored futures never waits for torch.
     from antcli.engine.models import load_model
+    from antcli.methods.anticipation.model import AnticipationModel
     from antcli.methods.anticipation.sampler import Sampler, observe
     from antcli.nn.workers import choose_device, workers
 
     device = choose_device(device_name)
     models = {
-        split: load_model(run.model_path(split), device) for split in {f.split for f in files}
+        split: load_model(run.model_path(split), device, AnticipationModel)
+        for split in {f.split for f in files}
     }
     total = sum(len(file.videos) for file in files)
     with workers(device) as pool:

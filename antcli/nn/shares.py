@@ -5,16 +5,18 @@ from collections.abc import Sequence
 import torch
 
 # A core's share stays in its cache; a GPU wants all the work that fits its memory.
-_ROWS = {"cpu": 640}
+_CPU_ROWS = 640
 _ACCELERATOR_ROWS = 200_000
 
 
-def split_by_length(lengths: Sequence[int], device: torch.device) -> list[list[int]]:
+def split_by_length(
+    lengths: Sequence[int], device: torch.device, cpu_rows: int = _CPU_ROWS
+) -> list[list[int]]:
     """Indices into `lengths`, longest first, in shares of similar length and size.
 
     The split never depends on the number of cores, so neither does any result.
     """
-    budget = _ROWS.get(device.type, _ACCELERATOR_ROWS)
+    budget = cpu_rows if device.type == "cpu" else _ACCELERATOR_ROWS
     remaining = sorted(range(len(lengths)), key=lambda index: -lengths[index])
     shares = []
     while remaining:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Literal, NotRequired, TypedDict
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,18 +15,7 @@ from antcli.data.benchmark import Benchmark
 from antcli.data.futures import FuturesFile
 from antcli.methods.anticipation.baselines import Blind, repeat_last
 from antcli.metrics.anticipation import AnticipationScorer, frame_at
-
-
-class Score(TypedDict):
-    model: str
-    baseline: bool  # true on all rows that are there for comparison
-    published: bool  # a paper's figure, which antcli did not measure
-    split: int | Literal["mean"]
-    alpha: float
-    beta: float
-    metric: str
-    value: float
-    label: NotRequired[str]  # the class of a recall
+from antcli.workflows.scores import Score
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Annotations, features and results for finding actions in time."""

@@ -1,0 +1,77 @@
+"""ActivityNet's JSON: ground truth, and results."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated as WithRule
+from typing import TypeVar
+
+from pydantic import BaseModel, Field, FiniteFloat, ValidationError
+from typing_extensions import TypedDict
+
+from antcli.core.errors import AntcliError
+from antcli.core.files import read_text
+from antcli.core.segments import Detection, Segment
+from antcli.core.version import __version__
+from antcli.data.detection.annotations import Annotated, subset_name
+
+File = TypeVar("File", bound=BaseModel)
+
+
+class _Instance(TypedDict):
+    label: str
+    segment: tuple[FiniteFloat, FiniteFloat]  # which may be written as strings
+
+
+class _Result(_Instance):
+    score: FiniteFloat
+
+
+class _Video(BaseModel):
+    subset: str = ""
+    duration: WithRule[FiniteFloat, Field(ge=0)] | None = None
+    annotations: list[_Instance] = []
+
+
+class _Truth(BaseModel):
+    database: dict[str, _Video]
+
+
+class _Results(BaseModel):
+    results: dict[str, list[_Result]]
+
+
+def _parse(path: Path, layout: type[File], what: str) -> File:
+    try:
+        return layout.model_validate_json(read_text(path))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = f" at {'/'.join(map(str, problem['loc']))}" if problem["loc"] else ""
+        raise AntcliError(
+            f"{path} is not ActivityNet {what} ({problem['msg']}{place}); correct it."
+        ) from None
+
+
+def read_ground_truth(path: Path) -> dict[str, Annotated]:
+    videos = {}
+    for name, entry in _parse(path, _Truth, "ground truth").database.items():
+        videos[name] = Annotated(subset_name(entry.subset), entry.duration or None)
+        for instance in entry.annotations:
+            videos[name].add(Segment(instance["label"], *instance["segment"]))
+    return videos
+
+
+def read_results(path: Path) -> dict[str, list[Detection]]:
+    return {
+        video: [Detection(result["label"], *result["segment"], result["score"]) for result in found]
+        for video, found in _parse(path, _Results, "results JSON").results.items()
+    }
+
+
+def results_json(detections: Mapping[str, Sequence[Detection]]) -> str:
+    """With the two keys that the official evaluator demands."""
+    results = {
+        video: [{"label": d.label, "score": d.score, "segment": [d.start, d.end]} for d in found]
+        for video, found in detections.items()
+    }
+    return json.dumps({"version": f"antcli {__version__}", "external_data": {}, "results": results})

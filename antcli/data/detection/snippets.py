@@ -1,0 +1,156 @@
+"""A video's feature rows and their times, from one file, a file for each stream, or a bundle."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path, PureWindowsPath
+from statistics import median
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from antcli.core.errors import AntcliError, did_you_mean
+from antcli.core.files import is_hidden
+from antcli.core.timebase import TimeBase
+from antcli.data.detection.wtalc import read_array, video_names
+from antcli.data.features import SUFFIXES, BundledFeatures, FeatureFile
+from antcli.data.videos import FeatureSpec
+
+Parts = Sequence[FeatureFile]  # RGB, then flow; or one file with all channels
+_STREAMS = ("rgb", "flow")
+_STREAM_SUFFIX = re.compile(r"(.+)[_-](rgb|flow)")
+
+
+@dataclass(frozen=True)
+class Snippets:
+    parts: Parts
+    time_base: TimeBase  # in seconds
+    duration: float
+
+    @property
+    def rows(self) -> int:
+        return min(part.rows for part in self.parts)
+
+    def read(self) -> NDArray[np.float32]:
+        """(rows, channels)."""
+        return np.concatenate([part.read(slice(self.rows)) for part in self.parts], axis=1)
+
+
+def group_streams(files: Iterable[Path]) -> dict[str, list[Path]]:
+    """By video. `x_rgb.npy` goes with `x_flow.npy`, and `rgb/x.npy` with `flow/x.npy`."""
+    found: dict[str, list[tuple[str, Path]]] = defaultdict(list)
+    files = list(files)
+    stems = {file.stem for file in files}
+    for file in files:
+        name, stream = file.stem, file.parent.name.lower()
+        match = _STREAM_SUFFIX.fullmatch(name)
+        # A lone `x_rgb` may be the video's own name.
+        if match and all(f"{name[: match.start(2)]}{each}" in stems for each in _STREAMS):
+            name, stream = match.groups()
+        found[name].append((stream, file))
+    for parts in found.values():
+        parts.sort(reverse=True)
+        if parts[1:] and tuple(stream for stream, _ in parts) != _STREAMS:
+            raise AntcliError(f"{parts[0][1]} and {parts[1][1]} share a name; rename one.")
+    return {name: [file for _, file in parts] for name, parts in found.items()}
+
+
+def find_parts(folder: Path, videos: Sequence[str], labels: Path) -> dict[str, Parts]:
+    """The features of `videos`, from anywhere under `folder`, or else from W-TALC's bundle."""
+    bundle = labels.with_name(labels.name.replace("-Annotations", "") + "-I3D-JOINTFeatures.npy")
+    bundle = folder if folder.is_file() else bundle
+    if (labels / "videoname.npy").is_file() and bundle.is_file():
+        return _bundled(bundle, video_names(labels), videos)
+    files = (Path(parent, name) for parent, _, names in os.walk(folder) for name in sorted(names))
+    index = group_streams(f for f in files if f.suffix in SUFFIXES and not is_hidden(f))
+    owners: dict[str, str] = {}
+    for video in videos:
+        written = PureWindowsPath(video)  # splits at either kind of slash
+        # Namesakes get their folder's name in front when they are extracted.
+        spellings = (video, f"v_{video}", f"{written.parent.name}_{written.stem}", written.stem)
+        if (name := next((each for each in spellings if each in index), None)) is None:
+            advice = "run `antcli extract`, or point `--set data.features=FOLDER` at them"
+            raise AntcliError(
+                f"{folder} has no features for '{video}'; {did_you_mean(video, index, advice)}"
+            )
+        if owners.setdefault(name, video) != video:
+            raise AntcliError(
+                f"'{owners[name]}' and '{video}' in {labels} both mean {index[name][0]}; "
+                "give each video one name."
+            )
+    return {
+        video: [FeatureFile.open(file) for file in index[name]] for name, video in owners.items()
+    }
+
+
+def _bundled(bundle: Path, names: Sequence[str], videos: Sequence[str]) -> dict[str, Parts]:
+    arrays: Any = read_array(bundle)
+    if arrays.shape[:1] != (len(names),) or any(np.ndim(array) != 2 for array in arrays):
+        raise AntcliError(f"{bundle} does not hold an array for each of the {len(names)} videos.")
+    by_name = dict(zip(names, map(np.asarray, arrays), strict=True))
+    return {
+        v: [BundledFeatures(bundle / v, by_name[v].shape, None, array=by_name[v])] for v in videos
+    }
+
+
+def common_spec(videos: Iterable[Parts]) -> FeatureSpec:
+    """As most videos have it. The channels are the axis whose size the files agree on."""
+    votes: Counter[FeatureSpec] = Counter()
+    videos = list(videos)
+    for axis in (1, 0):  # a tie goes to rows × channels
+        for parts in videos:
+            spec = FeatureSpec.plain(sum(part.stored_shape[axis] for part in parts), axis == 0)
+            if not (record := parts[0].record):
+                votes[spec] += 1
+            elif axis:
+                votes[spec.model_copy(update={"recipe": record.recipe})] += 1
+    return votes.most_common(1)[0][0]
+
+
+def _oriented(name: str, parts: Parts, spec: FeatureSpec) -> Parts:
+    each = spec.model_copy(update={"channels": spec.channels // len(parts)})
+    parts = [each.fitted(part) for part in parts]
+    if abs(parts[0].rows - parts[-1].rows) > 2:
+        raise AntcliError(
+            f"{parts[0].path} has {parts[0].rows} rows, but {parts[-1].path} has "
+            f"{parts[-1].rows}; use both streams of {name} at one rate."
+        )
+    return parts
+
+
+def row_seconds(
+    videos: Mapping[str, Parts], durations: Mapping[str, float | None], spec: FeatureSpec
+) -> float:
+    """For features without a record: the step that best explains the stated durations."""
+    known = [(_oriented(v, videos[v], spec)[0].rows, d) for v in videos if (d := durations[v])]
+    if not known:
+        raise AntcliError(
+            f"{next(iter(videos.values()))[0].path} has no record of its rate, and the labels "
+            "state no durations; give `--set data.seconds_per_row=SECONDS`."
+        )
+    longest = sorted(known)[len(known) // 2 :]  # where a dropped tail matters least
+    return round(median(duration / rows for rows, duration in longest), 6)
+
+
+def open_snippets(
+    name: str, parts: Parts, spec: FeatureSpec, seconds_per_row: float, stated: float | None = None
+) -> Snippets:
+    """`stated` is the duration that the labels give, if any."""
+    parts = _oriented(name, parts, spec)
+    if (record := parts[0].record) and spec.recipe:
+        snippets = Snippets(parts, record.time_base, record.duration)
+    else:
+        rows = min(part.rows for part in parts)
+        snippets = Snippets(parts, TimeBase().scaled(seconds_per_row), rows * seconds_per_row)
+    if stated and abs(snippets.duration - stated) > max(
+        3 * snippets.time_base.step, 1, stated / 10
+    ):
+        raise AntcliError(
+            f"{parts[0].path} covers {snippets.duration:.1f} s in {snippets.rows} rows, but the "
+            f"labels say that {name} lasts {stated:.1f} s; correct "
+            f"{'the duration' if spec.recipe else 'that or data.seconds_per_row'}."
+        )
+    return replace(snippets, duration=stated or snippets.duration)

@@ -1,0 +1,86 @@
+"""The keys of a FAC-Net recipe. The defaults are the paper's for THUMOS14."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from antcli.core.settings import Settings
+from antcli.methods.training import TrainSettings
+from antcli.metrics.detection import TIOUS
+
+
+def _from_text(value: object) -> object:
+    """`--set` gives a list as "1,2,5" or "[1, 2, 5]"."""
+    if isinstance(value, str):
+        return value.strip("[]() ").replace(",", " ").split()
+    return [value] if isinstance(value, int | float) else value
+
+
+Numbers = Annotated[
+    tuple[Annotated[float, Field(gt=0)], ...],
+    BeforeValidator(_from_text),
+    Field(min_length=1, max_length=100),
+]
+
+
+class DataSettings(Settings):
+    features: str = "features"
+    seconds_per_row: float = Field(default=0.0, ge=0)  # 0: from the stated durations
+    train_subset: str = ""
+    test_subset: str = ""
+    standardise: bool = False
+    validation: float = Field(default=0.0, ge=0, lt=1)
+
+
+class ModelSettings(Settings):
+    streams: int = Field(default=2, ge=1, le=2)
+    layers: int = Field(default=2, ge=1, le=8)
+    width: int = Field(default=1024, ge=1, le=16_384)
+    dropout: float = Field(default=0.5, ge=0, lt=1)
+    input_dropout: float = Field(default=0.0, ge=0, lt=1)
+    scale: float = Field(default=5.0, gt=0, le=100)
+    temperatures: Numbers = (1.0, 2.0, 5.0)
+    pooling: Literal["attention", "top-k"] = "attention"
+    # Each branch's weight in the loss; 0 leaves it out.
+    class_wise: float = Field(default=1.0, ge=0)
+    class_agnostic: float = Field(default=0.1, ge=0)
+    multiple_instance: float = Field(default=0.1, ge=0)
+
+    @model_validator(mode="after")
+    def _has_a_branch(self) -> Self:
+        if not (self.class_wise or self.class_agnostic or self.multiple_instance):
+            raise ValueError("every branch has weight 0; raise one, such as model.class_wise")
+        return self
+
+
+class FacnetTrainSettings(TrainSettings):
+    batch_size: int = Field(default=10, ge=1)
+    learning_rate: float = Field(default=1e-4, gt=0)
+    schedule: Literal["plateau", "cosine", "constant"] = "constant"
+    beta2: float = Field(default=0.99, ge=0, lt=1)
+    weight_decay: float = Field(default=0.005, ge=0)
+    coupled_decay: bool = True
+    ema_decay: float = Field(default=0.0, ge=0, lt=1)
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+
+
+class DecodeSettings(Settings):
+    class_gate: float = Field(default=0.1, ge=0, le=1)
+    # In units of the even level 1 / (classes + 1); the paper's 0.03 to 0.05 at its 20 classes.
+    thresholds: Numbers = (0.63, 0.735, 0.84, 0.945, 1.05)
+    min_rows: int = Field(default=3, ge=1)
+    extend: bool = True
+    outer_weight: float = Field(default=0.6, ge=0)
+    overlap: float = Field(default=0.2, ge=0, le=1)
+    rgb_weight: float = Field(default=0.1, ge=0)
+    stream_overlap: float = Field(default=0.9, ge=0, le=1)
+    tious: Numbers = TIOUS
+
+
+class FacnetRecipe(Settings):
+    method: Literal["facnet"] = "facnet"
+    description: str = ""
+    data: DataSettings = DataSettings()
+    model: ModelSettings = ModelSettings()
+    train: FacnetTrainSettings = FacnetTrainSettings()
+    decode: DecodeSettings = DecodeSettings()

@@ -1,0 +1,59 @@
+"""From one class's curve over rows to scored proposals, each (start row, end row, score)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from antcli.core.segments import intersections
+from antcli.methods.facnet.config import DecodeSettings
+
+Floats = NDArray[np.float64]
+
+
+def proposals(curve: Floats, thresholds: Sequence[float], settings: DecodeSettings) -> Floats:
+    """curve (T,) -> (n, 3), best first: runs above each threshold, scored against their margins."""
+    above = curve > np.array(thresholds)[:, None]
+    starts, ends = np.nonzero(np.diff(above, prepend=False, append=False))[1].reshape(-1, 2).T
+    is_long = ends - starts >= settings.min_rows
+    starts, ends = starts[is_long], ends[is_long]
+    margin, ends = (ends - starts) / 4, ends + settings.extend
+    totals, rows = np.concatenate([[0], curve.cumsum()]), len(curve)
+
+    def total(first: NDArray[np.int64], last: NDArray[np.int64]) -> Floats:
+        """The sum and the count (2, n) of the rows from `first` up to `last`."""
+        first = first.clip(0, rows)
+        last = last.clip(first, rows)
+        return np.stack([totals[last] - totals[first], last - first])
+
+    inner = total(starts, ends)
+    before, after = (starts - margin).astype(np.int64), (ends + margin).astype(np.int64)
+    outer = total(before, starts) + total(ends, after.clip(max=rows - 1))
+    scores = inner[0] / inner[1] - settings.outer_weight * outer[0] / outer[1].clip(min=1)
+    return suppressed(np.stack([starts, ends, scores], axis=1), settings.overlap)
+
+
+def fused(rgb: Floats, flow: Floats, settings: DecodeSettings) -> Floats:
+    both = np.concatenate([rgb * (1, 1, settings.rgb_weight), flow])
+    return suppressed(both, settings.stream_overlap)
+
+
+def suppressed(found: Floats, limit: float) -> Floats:
+    """Best first, without those of which a better one covers more than the share `limit`.
+
+    As in FAC-Net, a proposal counts as one row longer than it is.
+    """
+    found = found[np.argsort(found[:, 0], kind="stable")]
+    spans = found[:, :2] + (0, 1)
+    # Only proposals in one stretch without a gap can meet, which keeps long videos quick.
+    reach = np.maximum.accumulate(spans[:, 1])
+    stretches = np.split(np.arange(len(found)), 1 + np.flatnonzero(spans[1:, 0] >= reach[:-1]))
+    kept = []
+    for stretch in stretches:
+        rest = stretch[np.argsort(-found[stretch, 2], kind="stable")]
+        while len(rest):
+            kept.append(rest[0])
+            best, rest = spans[rest[:1]], rest[1:]
+            covered = intersections(best, spans[rest])[0] / np.diff(spans[rest])[:, 0]
+            rest = rest[covered <= limit]
+    return found[sorted(kept, key=lambda index: -found[index, 2])]

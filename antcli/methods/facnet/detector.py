@@ -1,0 +1,52 @@
+"""From a video's features to detections in seconds."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from antcli.core.segments import Detection
+from antcli.data.detection.snippets import Snippets
+from antcli.methods.facnet.config import FacnetRecipe
+from antcli.methods.facnet.decoding import Floats, fused, proposals
+from antcli.methods.facnet.network import Facnet, Scores
+
+
+@torch.inference_mode()
+def detect(model: Facnet, names: Sequence[str], video: Snippets) -> list[Detection]:
+    """Best first, each within the video."""
+    inputs = model.inputs(torch.from_numpy(video.read()))
+    streams = [
+        _by_class(stream(stream.embed(features), [len(features)]), model.recipe)
+        for stream, features in zip(model.streams, inputs, strict=True)
+    ]
+    detections = []
+    for position in sorted(set().union(*streams)):
+        found = [stream.get(position, np.empty((0, 3))) for stream in streams]
+        rows = fused(found[0], found[1], model.recipe.decode) if found[1:] else found[0]
+        seconds = video.time_base.edges(rows[:, :2]).clip(0, video.duration)
+        detections += [
+            Detection(names[position], start, end, score)
+            for (start, end), score in zip(seconds.tolist(), rows[:, 2].tolist(), strict=True)
+            if start < end
+        ]
+    return sorted(detections, key=lambda detection: -detection.score)
+
+
+def _video_logits(scores: Scores, recipe: FacnetRecipe) -> Tensor:
+    """The class-agnostic branch's, or in an ablation without it, another's."""
+    if recipe.model.class_agnostic:
+        return scores.class_agnostic[0]
+    return (scores.multiple_instance if recipe.model.multiple_instance else scores.class_wise)[0]
+
+
+def _by_class(scores: Scores, recipe: FacnetRecipe) -> dict[int, Floats]:
+    """The proposals of each class that the video seems to hold."""
+    present = _video_logits(scores, recipe).softmax(0)[:-1] >= recipe.decode.class_gate
+    curves = scores.rows[0].double().softmax(1).cpu().numpy()
+    thresholds = [threshold / curves.shape[1] for threshold in recipe.decode.thresholds]
+    return {
+        position: proposals(curves[:, position], thresholds, recipe.decode)
+        for position in present.nonzero()[:, 0].tolist()
+    }

@@ -1,0 +1,115 @@
+"""FAC-Net's network. Shapes use B videos, T rows, C classes and a last class for background."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.nn.utils.rnn import pad_sequence
+
+from antcli.methods.facnet.config import FacnetRecipe, ModelSettings
+from antcli.nn.dropout import Dropout
+from antcli.nn.standardiser import Standardiser
+
+_TOP_K_SHARE = 8  # top-k pooling takes this fraction of the rows, as W-TALC does
+
+
+class Scores(NamedTuple):
+    rows: Tensor  # (B, T, C + 1): S
+    foreground: Tensor  # (B, T): F
+    # Each branch's logits (B, C + 1)
+    class_wise: Tensor
+    class_agnostic: Tensor
+    multiple_instance: Tensor
+
+
+class Stream(nn.Module):
+    def __init__(self, settings: ModelSettings, channels: int, classes: int) -> None:
+        super().__init__()
+        self.settings = settings
+        sizes = [channels] + [settings.width] * settings.layers
+        layers = [nn.Linear(*pair) for pair in pairwise(sizes)]
+        self.layers = nn.ModuleList(layers)
+        for layer in layers:
+            nn.init.xavier_uniform_(layer.weight)
+            nn.init.zeros_(layer.bias)
+        prototypes = nn.init.xavier_uniform_(torch.empty(classes + 1, settings.width))
+        self.prototypes, self.foreground = nn.Parameter(prototypes), nn.Parameter(-prototypes[-1])
+
+    def embed(self, features: Tensor, generator: torch.Generator | None = None) -> Tensor:
+        """(rows, channels) -> (rows, width), with dropout if there is a `generator`."""
+        rates = (self.settings.input_dropout, self.settings.dropout) if generator else (0, 0)
+        h = Dropout(rates[0], generator)(features)
+        for layer in self.layers:
+            h = Dropout(rates[1], generator)(layer(h).relu_())
+        return h
+
+    def forward(self, embedded: Tensor, lengths: list[int]) -> Scores:
+        """`embedded` (rows, width) holds the videos one after another."""
+        settings = self.settings
+        h = pad_sequence(list(embedded.split(lengths)), batch_first=True)
+        anchors = F.normalize(torch.cat([self.prototypes, self.foreground[None]]), dim=1)
+        scores = settings.scale * (h @ anchors.T) / h.norm(dim=2, keepdim=True).clamp(min=1e-8)
+        weights = self._weights(scores.mT, torch.tensor(lengths, device=h.device))
+        pooled = F.normalize((weights.flatten(1, 2) @ h).unflatten(1, weights.shape[1:3]), dim=-1)
+        rows = scores[..., :-1]
+        return Scores(
+            rows=rows,
+            foreground=scores[..., -1],
+            class_wise=2 * settings.scale * (pooled[:, :, :-1] @ anchors[-1]).mean(1),
+            class_agnostic=2 * settings.scale * (pooled[:, :, -1] @ anchors[:-1].T).mean(1),
+            multiple_instance=2 * (weights[:, :, :-1].mean(1) * rows.mT).sum(-1),
+        )
+
+    def _weights(self, scores: Tensor, lengths: Tensor) -> Tensor:
+        """scores (B, C + 2, T) -> weights over real rows (B, temperatures or 1, C + 2, T)."""
+        position = torch.arange(scores.shape[-1], device=scores.device)
+        lengths = lengths[:, None, None, None]
+        is_padding, scores = position >= lengths, scores[:, None]
+        if self.settings.pooling == "attention":
+            temperatures = scores.new_tensor(self.settings.temperatures)[:, None, None]
+            return (temperatures * scores).masked_fill(is_padding, -torch.inf).softmax(-1)
+        order = scores.masked_fill(is_padding, -torch.inf).argsort(descending=True, stable=True)
+        count = -(-lengths // _TOP_K_SHARE)
+        return ((order.argsort() < count) / count).to(scores)
+
+
+def tag_loss(scores: Scores, tags: Tensor, settings: ModelSettings) -> Tensor:
+    """Summed over videos, for multi-hot tags (B, C).
+
+    Only the multiple-instance branch takes background for present, unless a video has no tag.
+    """
+
+    def cross_entropy(logits: Tensor, background: Tensor) -> Tensor:
+        target = torch.cat([tags, background.to(tags)], dim=1)
+        return F.cross_entropy(logits, F.normalize(target, p=1), reduction="sum")
+
+    is_empty = ~tags.any(1, keepdim=True)
+    return (
+        settings.class_wise * cross_entropy(scores.class_wise, is_empty)
+        + settings.class_agnostic * cross_entropy(scores.class_agnostic, is_empty)
+        + settings.multiple_instance * cross_entropy(scores.multiple_instance, is_empty | True)
+    )
+
+
+class Facnet(nn.Module):
+    """An independent network for each stream: RGB in the first half of the channels, then flow."""
+
+    def __init__(self, recipe: FacnetRecipe, channels: int, classes: int) -> None:
+        super().__init__()
+        self.recipe, self.classes, count = recipe, classes, recipe.model.streams
+        self.standardiser = Standardiser(channels)
+        self.streams = [Stream(recipe.model, channels // count, classes) for _ in range(count)]
+        self.networks = nn.ModuleList(self.streams)  # the same, without their type
+
+    @property
+    def device(self) -> torch.device:
+        return self.standardiser.mean.device
+
+    def inputs(self, features: Tensor) -> tuple[Tensor, ...]:
+        """(rows, channels) -> each stream's part."""
+        features = features.to(self.device)
+        if self.recipe.data.standardise:
+            features = self.standardiser(features)
+        return features.chunk(len(self.streams), dim=1)

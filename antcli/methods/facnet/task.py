@@ -1,0 +1,51 @@
+"""Training on whole videos and their tags."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from antcli.data.detection.snippets import Snippets
+from antcli.extraction.precision import fast_dtype
+from antcli.methods.facnet.network import Facnet, tag_loss
+from antcli.methods.training import LossShare
+from antcli.nn.shares import split_by_length
+
+# Enough that a share's products outweigh adding up its gradients.
+_SHARE_ROWS = 2048
+
+
+class FacnetTask:
+    def __init__(self, model: Facnet, videos: Sequence[tuple[Snippets, Sequence[int]]]) -> None:
+        """Each video comes with its tags, as positions among the classes, and with no times."""
+        self.model, train = model, model.recipe.train
+        self._videos = [snippets for snippets, _ in videos]
+        self._tags = torch.zeros(len(videos), model.classes, device=model.device)
+        for row, (_, tags) in zip(self._tags, videos, strict=True):
+            row[list(tags)] = 1
+        if model.recipe.data.standardise:
+            model.standardiser.fit(torch.from_numpy(video.read()) for video in self._videos)
+        self.steps_per_epoch = -(-len(videos) // train.batch_size)
+        is_native = fast_dtype(model.device) == torch.bfloat16
+        self._bfloat16 = train.precision == "bfloat16" or (train.precision == "auto" and is_native)
+
+    def epoch(self, random: np.random.Generator) -> Iterator[list[LossShare]]:
+        order, size = random.permutation(len(self._videos)), self.model.recipe.train.batch_size
+        for batch in np.split(order, range(size, len(order), size)):
+            lengths = [self._videos[video].rows for video in batch]
+            yield [
+                partial(self._loss, batch[share].tolist(), stream)
+                for share in split_by_length(lengths, self.model.device, _SHARE_ROWS)
+                for stream in range(len(self.model.streams))
+            ]
+
+    def _loss(self, videos: list[int], stream: int, generator: torch.Generator) -> Tensor:
+        model, network = self.model, self.model.streams[stream]
+        # Read at each use, so that the features need not fit in memory.
+        features = [model.inputs(torch.from_numpy(self._videos[v].read()))[stream] for v in videos]
+        with torch.autocast(model.device.type, torch.bfloat16, enabled=self._bfloat16):
+            embedded = network.embed(torch.cat(features), generator)
+        scores = network(embedded.float(), [len(rows) for rows in features])
+        return tag_loss(scores, self._tags[videos], model.recipe.model)

@@ -1,0 +1,1 @@
+"""What `train`, `sample` and `evaluate` do for anticipation."""

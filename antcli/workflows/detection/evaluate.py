@@ -1,0 +1,164 @@
+"""Scoring detections, of a run or from a file."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from antcli.core.errors import AntcliError, did_you_mean
+from antcli.core.segments import Detection, Segment
+from antcli.data.detection.activitynet import read_results
+from antcli.data.detection.annotations import Annotations
+from antcli.data.detection.formats import read_annotations
+from antcli.engine.runs import Run
+from antcli.methods.facnet.config import FacnetRecipe
+from antcli.metrics.detection import TIOUS, average_precisions
+from antcli.workflows.detection.videos import detect_all, held_out_videos
+from antcli.workflows.scores import Evaluation, Score
+
+Detections = Mapping[str, Sequence[Detection]]
+_PAPER_ROW_SECONDS = 16 / 25
+
+
+@dataclass(frozen=True)
+class DetectionOptions:
+    tious: Sequence[float]
+    protocol: str  # "seconds" or "grid"
+    per_class: bool
+
+
+def evaluate_runs(runs: Mapping[str, Run], options: DetectionOptions, device: str) -> Evaluation:
+    result = Evaluation([], [])
+    for label, run in runs.items():
+        recipe, annotations = run.recipe(FacnetRecipe), read_annotations(run.labels)
+        _require_times(annotations)
+        videos = held_out_videos(run, annotations)
+        scored = _score(
+            label,
+            detect_all(run, videos, device),
+            Annotations(annotations.source, {name: annotations.videos[name] for name in videos}),
+            "validation" if recipe.data.validation else "test",
+            options,
+            options.tious or recipe.decode.tious,
+            next(iter(videos.values())).time_base.step,
+        )
+        result.rows.extend(scored.rows)
+        result.notes.extend(note for note in scored.notes if note not in result.notes)
+    return result
+
+
+def evaluate_file(
+    path: Path, truth: Path, subset: str | None, options: DetectionOptions
+) -> Evaluation:
+    predictions, annotations = read_results(path), read_annotations(truth)
+    _require_times(annotations)
+    subset = annotations.default_test() if subset is None else subset
+    videos = {name: annotations.videos[name] for name in annotations.subset(subset, "--subset")}
+    if any(predictions.values()) and not predictions.keys() & videos.keys():
+        first = next(iter(predictions))
+        raise AntcliError(
+            f"No video of {path}, such as '{first}', is in the subset '{subset}' of "
+            f"{annotations.source}; "
+            + (
+                "give its --subset."
+                if first in annotations.videos
+                else did_you_mean(first, videos, "check --truth")
+            )
+        )
+    chosen = Annotations(annotations.source, videos)
+    tious = options.tious or TIOUS
+    return _score(path.stem, predictions, chosen, subset, options, tious, _PAPER_ROW_SECONDS)
+
+
+def _require_times(annotations: Annotations) -> None:
+    if not any(video.segments for video in annotations.videos.values()):
+        raise AntcliError(
+            f"{annotations.source} gives tags alone, and mAP needs times; write the detections "
+            "with `antcli localize --out`, and score them with --predictions and a timed --truth."
+        )
+
+
+def _score(
+    model: str,
+    predictions: Detections,
+    annotations: Annotations,
+    subset: str,
+    options: DetectionOptions,
+    tious: Sequence[float],
+    row_seconds: float,
+) -> Evaluation:
+    truth = {name: video.segments for name, video in annotations.videos.items()}
+    if not any(truth.values()):
+        raise AntcliError(f"The {subset} videos of {annotations.source} hold no action to find.")
+    notes = [_describe(model, predictions, truth, subset), *_oddities(model, predictions, truth)]
+    protocol = "in seconds, by ActivityNet's rules"
+    if options.protocol == "grid":
+        truth, predictions = _as_in_facnet(annotations, predictions, row_seconds)
+        protocol = (
+            f"as in FAC-Net's paper, with true segments rounded to rows of {row_seconds:g} s, and "
+            "without the predictions that touch an Ambiguous span"
+        )
+    notes.append(
+        f"Protocol: {protocol}; the average is over tIoU {', '.join(f'{t:g}' for t in tious)}."
+    )
+
+    by_label = average_precisions(truth, predictions, tious)
+    means = np.mean(list(by_label.values()), axis=0)
+    row = Score(model=model, baseline=False, published=False, split="mean", metric="map", value=0)
+    rows = [row | {"tiou": t, "value": 100 * float(v)} for t, v in zip(tious, means, strict=True)]
+    rows.append(row | {"metric": "average_map", "value": 100 * float(means.mean())})
+    if options.per_class:
+        rows += [
+            row | {"metric": "ap", "tiou": tiou, "label": label, "value": 100 * float(value)}
+            for label, values in by_label.items()
+            for tiou, value in zip(tious, values, strict=True)
+        ]
+    return Evaluation(rows, notes)
+
+
+def _describe(
+    model: str, predictions: Detections, truth: Mapping[str, Sequence[Segment]], subset: str
+) -> str:
+    found, true = (sum(map(len, side.values())) for side in (predictions, truth))
+    return f"{model}: {found} detections, against {true} segments in {len(truth)} {subset} videos."
+
+
+def _oddities(
+    model: str, predictions: Detections, truth: Mapping[str, Sequence[Segment]]
+) -> list[str]:
+    found, true = ({s.label for v in side.values() for s in v} for side in (predictions, truth))
+    predicted = {video for video in predictions if predictions[video]}
+    cases = {
+        "labels that the truth lacks, which are ignored": found - true,
+        "labels with no detection, which score 0": true - found,
+        "videos with no detection": {video for video in truth if truth[video]} - predicted,
+        "videos that the truth lacks, whose detections count as false": predicted - truth.keys(),
+    }
+    return [
+        f"{model} has {what}: {min(names)}"
+        + (f" and {len(names) - 1} more." if len(names) > 1 else ".")
+        for what, names in cases.items()
+        if names
+    ]
+
+
+def _as_in_facnet(
+    annotations: Annotations, predictions: Detections, step: float
+) -> tuple[dict[str, list[Segment]], Detections]:
+    def rounded(segments: Sequence[Segment]) -> list[Segment]:
+        return [
+            Segment(s.label, round(s.start / step) * step, round(s.end / step) * step)
+            for s in segments
+        ]
+
+    doubtful = {name: rounded(video.ambiguous) for name, video in annotations.videos.items()}
+    kept = {
+        name: [
+            d
+            for d in found
+            if not any(d.start < s.end and s.start < d.end for s in doubtful.get(name, ()))
+        ]
+        for name, found in predictions.items()
+    }
+    return {name: rounded(video.segments) for name, video in annotations.videos.items()}, kept
