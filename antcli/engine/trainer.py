@@ -30,7 +30,8 @@ class Trainer:
         self._parameters: list[Tensor] = list(task.model.parameters())
         self._device = self._parameters[0].device
         self._average = [parameter.detach().clone() for parameter in self._parameters]
-        self._epochs = settings.epochs or math.ceil(settings.updates / task.steps_per_epoch)
+        enough = max(settings.min_epochs, math.ceil(settings.updates / task.steps_per_epoch))
+        self._epochs = settings.epochs or enough
         self._total_steps = self._epochs * task.steps_per_epoch
         self._step = 0
         decaying = {id(m.weight) for m in task.model.modules() if isinstance(m, torch.nn.Linear)}

@@ -18,6 +18,7 @@ LossShare = Callable[["torch.Generator"], "torch.Tensor"]
 class TrainSettings(Settings):
     epochs: int = Field(default=100, ge=0, le=1_000_000)  # 0: as many as give `updates`
     updates: int = Field(default=2000, ge=1, le=100_000_000)
+    min_epochs: int = Field(default=1, ge=1, le=1_000_000)
     batch_size: int = Field(default=16, ge=1)
     learning_rate: float = Field(default=5e-4, gt=0)
     schedule: Literal["plateau", "cosine", "constant"] = "plateau"

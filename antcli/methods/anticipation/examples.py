@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
 
 from antcli.core.progress import track
 from antcli.core.segments import segment_edges
@@ -23,12 +22,8 @@ _RANDOM_ALPHA = (0.15, 0.4)
 class Example:
     labels: NDArray[np.int16]  # (rows,)
     frames: int  # the whole video's
-    views: Sequence[tuple[float, Past, Grid]]  # what is observed is their weighted sum
-
-    def observe(self) -> Tensor:
-        """(observed rows, channels)."""
-        parts = [weight * past.observe(grid) for weight, past, grid in self.views]
-        return sum((part for part in parts[1:] if part.shape == parts[0].shape), parts[0])
+    past: Past  # what is observed,
+    grid: Grid  # and on which rows
 
 
 class Examples:
@@ -59,16 +54,14 @@ class Examples:
         train, labels = self._train, self._labels[video]
         plain = Grid.at(alpha, len(labels), self._data)
         grid = self._warped(video, plain, train.time_warp, random)
-        seen = self._warped(video, grid, train.boundary_noise, random)
-        views = [(1.0, self.pasts[video], seen)]
-        if train.confusion and random.random() < train.confusion:
-            other = int(random.integers(len(self.pasts)))
-            scaled = plain.scaled(len(self._labels[other]) / len(labels))
-            theirs = self._warped(other, scaled, train.time_warp, random)
-            # A recogniser gives one wrong label, where features are merely unclear.
-            share = random.random() if self._data.observe == "features" else 1.0
-            views = [(1 - share, self.pasts[video], seen), (share, self.pasts[other], theirs)]
-        return Example(labels[grid.label_frames], len(labels), views)
+        shown, seen = video, grid
+        if self._data.observe == "recognised":  # imitate a recogniser's two kinds of mistake
+            seen = self._warped(video, grid, train.boundary_noise, random)
+            if random.random() < train.confusion:
+                shown = int(random.integers(len(self.pasts)))
+                scaled = plain.scaled(len(self._labels[shown]) / len(labels))
+                seen = self._warped(shown, scaled, train.time_warp, random)
+        return Example(labels[grid.label_frames], len(labels), self.pasts[shown], seen)
 
     def _warped(self, video: int, grid: Grid, spread: float, random: np.random.Generator) -> Grid:
         if not spread:

@@ -121,7 +121,7 @@ class AnticipationTask:
         """The conditions of all observed rows, one example after another, and each one's count."""
         train, device = self.model.recipe.train, self.model.device
         randn = partial(torch.randn, generator=generator, device=device)
-        pasts = [example.observe() for example in examples]
+        pasts = [example.past.observe(example.grid) for example in examples]
         observed = torch.cat(pasts)
         cuts = torch.tensor([len(past) for past in pasts], device=device)
         frames = torch.tensor([example.frames for example in examples], device=device)

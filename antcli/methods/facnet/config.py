@@ -34,11 +34,10 @@ class DataSettings(Settings):
 
 class ModelSettings(Settings):
     streams: int = Field(default=2, ge=1, le=2)
+    smoothing: float = Field(default=0.0, ge=0, le=1)
     layers: int = Field(default=2, ge=1, le=8)
     width: int = Field(default=1024, ge=1, le=16_384)
     dropout: float = Field(default=0.5, ge=0, lt=1)
-    input_dropout: float = Field(default=0.0, ge=0, lt=1)
-    scale: float = Field(default=5.0, gt=0, le=100)
     temperatures: Numbers = (1.0, 2.0, 5.0)
     pooling: Literal["attention", "top-k"] = "attention"
     # Each branch's weight in the loss; 0 leaves it out.
@@ -71,6 +70,7 @@ class DecodeSettings(Settings):
     min_rows: int = Field(default=3, ge=1)
     extend: bool = True
     outer_weight: float = Field(default=0.6, ge=0)
+    video_weight: float = Field(default=0.0, ge=0)
     overlap: float = Field(default=0.2, ge=0, le=1)
     rgb_weight: float = Field(default=0.1, ge=0)
     stream_overlap: float = Field(default=0.9, ge=0, le=1)

@@ -43,10 +43,12 @@ def _video_logits(scores: Scores, recipe: FacnetRecipe) -> Tensor:
 
 def _by_class(scores: Scores, recipe: FacnetRecipe) -> dict[int, Floats]:
     """The proposals of each class that the video seems to hold."""
-    present = _video_logits(scores, recipe).softmax(0)[:-1] >= recipe.decode.class_gate
+    decode, chances = recipe.decode, _video_logits(scores, recipe).softmax(0)[:-1].tolist()
     curves = scores.rows[0].double().softmax(1).cpu().numpy()
-    thresholds = [threshold / curves.shape[1] for threshold in recipe.decode.thresholds]
+    thresholds = [threshold / curves.shape[1] for threshold in decode.thresholds]
     return {
-        position: proposals(curves[:, position], thresholds, recipe.decode)
-        for position in present.nonzero()[:, 0].tolist()
+        position: proposals(curves[:, position], thresholds, decode)
+        + np.array([0, 0, decode.video_weight * chance])
+        for position, chance in enumerate(chances)
+        if chance >= decode.class_gate
     }

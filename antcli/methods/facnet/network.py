@@ -12,6 +12,7 @@ from antcli.methods.facnet.config import FacnetRecipe, ModelSettings
 from antcli.nn.dropout import Dropout
 from antcli.nn.standardiser import Standardiser
 
+_SCALE = 5  # from a cosine to a score
 _TOP_K_SHARE = 8  # top-k pooling takes this fraction of the rows, as W-TALC does
 
 
@@ -39,26 +40,24 @@ class Stream(nn.Module):
 
     def embed(self, features: Tensor, generator: torch.Generator | None = None) -> Tensor:
         """(rows, channels) -> (rows, width), with dropout if there is a `generator`."""
-        rates = (self.settings.input_dropout, self.settings.dropout) if generator else (0, 0)
-        h = Dropout(rates[0], generator)(features)
+        h, dropout = features, Dropout(self.settings.dropout if generator else 0, generator)
         for layer in self.layers:
-            h = Dropout(rates[1], generator)(layer(h).relu_())
+            h = dropout(layer(h).relu_())
         return h
 
     def forward(self, embedded: Tensor, lengths: list[int]) -> Scores:
         """`embedded` (rows, width) holds the videos one after another."""
-        settings = self.settings
         h = pad_sequence(list(embedded.split(lengths)), batch_first=True)
         anchors = F.normalize(torch.cat([self.prototypes, self.foreground[None]]), dim=1)
-        scores = settings.scale * (h @ anchors.T) / h.norm(dim=2, keepdim=True).clamp(min=1e-8)
+        scores = _SCALE * (h @ anchors.T) / h.norm(dim=2, keepdim=True).clamp(min=1e-8)
         weights = self._weights(scores.mT, torch.tensor(lengths, device=h.device))
         pooled = F.normalize((weights.flatten(1, 2) @ h).unflatten(1, weights.shape[1:3]), dim=-1)
         rows = scores[..., :-1]
         return Scores(
             rows=rows,
             foreground=scores[..., -1],
-            class_wise=2 * settings.scale * (pooled[:, :, :-1] @ anchors[-1]).mean(1),
-            class_agnostic=2 * settings.scale * (pooled[:, :, -1] @ anchors[:-1].T).mean(1),
+            class_wise=2 * _SCALE * (pooled[:, :, :-1] @ anchors[-1]).mean(1),
+            class_agnostic=2 * _SCALE * (pooled[:, :, -1] @ anchors[:-1].T).mean(1),
             multiple_instance=2 * (weights[:, :, :-1].mean(1) * rows.mT).sum(-1),
         )
 
@@ -112,4 +111,9 @@ class Facnet(nn.Module):
         features = features.to(self.device)
         if self.recipe.data.standardise:
             features = self.standardiser(features)
+        if weight := self.recipe.model.smoothing:
+            padded = torch.cat([features[:1], features, features[-1:]])
+            features = torch.add(features, padded[:-2] + padded[2:], alpha=weight) / (
+                1 + 2 * weight
+            )
         return features.chunk(len(self.streams), dim=1)
