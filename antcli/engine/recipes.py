@@ -48,7 +48,7 @@ def load_recipe(name: str | Path, overrides: Mapping[str, object] | None = None)
     _validate(kind, fields, str(path))
     overrides = dict(overrides or {})
     if "train.updates" in overrides:  # which would otherwise yield to the recipe's epochs
-        overrides.setdefault("train.epochs", 0)
+        overrides = {"train.epochs": 0, "train.min_epochs": 1} | overrides
     for key, value in overrides.items():
         if key not in _keys(kind):
             raise AntcliError(f"--set has the unknown key '{key}'; {_nearest_key(kind, key)}")

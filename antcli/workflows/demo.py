@@ -58,7 +58,7 @@ def demo(folder: str | Path = "antcli-demo") -> list[list[str]]:
         write_text(folder / "splits" / f"{side}.split1.bundle", listing)
     commands = (
         "extract videos/ --preset timm:resnet18.a1_in1k --fps 3 --size 96",
-        "train manta-fast --set train.updates=1000",
+        "train manta-fast",
         "sample --n 25",
         "evaluate",
     )
