@@ -31,3 +31,8 @@ def test_the_demo_beats_the_baselines_and_leaves_a_project(shell, capsys):
     assert "10 steps: Mean MoC" in capsys.readouterr().out
     runpy.run_path(str(EXAMPLES / "score_own_model.py"))
     assert "mean_moc" in capsys.readouterr().out
+
+    runpy.run_path(str(EXAMPLES / "localize_from_tags.py"))
+    label, start, _, _, end, *_ = capsys.readouterr().out.split()
+    steps = Path("groundTruth/drink00.txt").read_text().split()
+    assert steps[round(6 * (float(start) + float(end)) / 2)] == label  # at 6 frames a second

@@ -8,7 +8,7 @@ from antcli.engine.recipes import load_recipe
 from antcli.methods.anticipation.balance import balance_loss, usage
 from antcli.methods.anticipation.generator import Inputs
 from antcli.methods.anticipation.model import AnticipationModel
-from antcli.nn.diffusion import SIGNAL_SHARE, sinusoids
+from antcli.nn.diffusion import sinusoids
 from antcli.nn.mamba import Mamba
 from benchmarks.plain_manta import plain_manta
 from tests.builders import make_benchmark
@@ -65,7 +65,7 @@ def test_manta_is_the_published_network():
     model, times = make("manta"), torch.tensor([3, 700])
     inputs, features = inputs_for(model, [11, 11])
     expected = plain_manta(model.generator, inputs.noisy, inputs.previous, features, times)
-    torch.testing.assert_close(model.at_time(times)(inputs).stages, [expected])
+    torch.testing.assert_close(model.generator.at_time(times)(inputs).stages, [expected])
 
 
 def test_gtan_is_the_published_network():
@@ -82,16 +82,16 @@ def test_gtan_is_the_published_network():
             scale, shift = layer.time(F.silu(time))[:, None].chunk(2, dim=-1)
             h = h + F.relu(layer.linear(value * gate.sigmoid())) * (1 + scale) + shift
         expected.append(stage.output(h))
-    torch.testing.assert_close(model.at_time(times)(inputs).stages, expected)
+    torch.testing.assert_close(model.generator.at_time(times)(inputs).stages, expected)
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_padding_and_batch_mates_change_nothing(variant):
     model = make(variant)
     inputs, _ = inputs_for(model, [12, 30])
-    together = model.at_time(torch.tensor([5, 900]))(inputs)
+    together = model.generator.at_time(torch.tensor([5, 900]))(inputs)
     own = Inputs(*(x[:1, :12] for x in inputs[:3]), *(x[:1] for x in inputs[3:]))
-    alone = model.at_time(torch.tensor([5]))(own)
+    alone = model.generator.at_time(torch.tensor([5]))(own)
     torch.testing.assert_close(together.stages[-1][:1, :12], alone.stages[-1])
 
 
@@ -99,9 +99,9 @@ def test_padding_and_batch_mates_change_nothing(variant):
 def test_only_causal_networks_ignore_later_rows(variant):
     model = make(variant)
     inputs, _ = inputs_for(model, [12])
-    before = model.at_time(torch.tensor([5]))(inputs).stages[-1]
+    before = model.generator.at_time(torch.tensor([5]))(inputs).stages[-1]
     inputs.noisy[:, 8:] += 1
-    after = model.at_time(torch.tensor([5]))(inputs).stages[-1]
+    after = model.generator.at_time(torch.tensor([5]))(inputs).stages[-1]
     assert torch.equal(before[:, :8], after[:, :8]) == variant.startswith("causal")
 
 
@@ -143,17 +143,6 @@ def test_the_shares_of_the_balance_loss_add_up_to_the_divergence():
     torch.testing.assert_close(total, divergence)
     gradients = (torch.autograd.grad(x, logits, retain_graph=True) for x in (total, divergence))
     torch.testing.assert_close(*gradients)
-
-
-def test_a_silent_network_with_a_softmax_output_gives_the_exact_posterior():
-    model = make("manta", **{"model.output": "softmax"})
-    for parameter in model.generator.output.parameters():
-        parameter.zero_()
-    inputs, _ = inputs_for(model, [6])
-    share = float(SIGNAL_SHARE[400])
-    given_class = torch.distributions.Normal(share**0.5 * torch.eye(CLASSES), (1 - share) ** 0.5)
-    expected = given_class.log_prob(inputs.noisy[..., None, :]).sum(-1).softmax(-1)
-    torch.testing.assert_close(model.labels(model.at_time(torch.tensor([400]))(inputs)), expected)
 
 
 @pytest.mark.parametrize("variant", ["gtan", "mixant", "time-invariant", "attention"])

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import Literal
 
 import torch
@@ -21,26 +20,10 @@ def _cosine_schedule() -> Tensor:
 SIGNAL_SHARE = _cosine_schedule()
 
 
-@cache
-@torch.inference_mode(False)
-def _signal_share_on(device: torch.device) -> Tensor:
-    return SIGNAL_SHARE.to(device, torch.float32)
-
-
 def add_noise(clean: Tensor, noise: Tensor, times: Tensor) -> Tensor:
     """clean and noise (B, L, C), integer times (B,) -> (B, L, C)."""
     share = SIGNAL_SHARE[times.cpu(), None, None]
     return share.sqrt().to(clean) * clean + (1 - share).sqrt().to(clean) * noise
-
-
-def one_hot_evidence(times: Tensor) -> tuple[Tensor, Tensor]:
-    """Two factors (B, 1, 1) for noisy one-hot labels at `times` (B,).
-
-    The first makes pure noise vanish. The second gives each class's exact log-likelihood, up to a
-    constant. Both are worked out on the device, so that a CUDA graph can hold them.
-    """
-    share = _signal_share_on(times.device)[times, None, None]
-    return share.sqrt(), share.sqrt() / (1 - share)
 
 
 def ddim_times(steps: int, spacing: Literal["leading", "trailing"]) -> list[int]:

@@ -57,7 +57,6 @@ class AnticipationTrainSettings(TrainSettings):
     feature_noise: float = Field(default=0.0, ge=0)
     feature_shift: float = Field(default=0.0, ge=0)
     class_balance: float = Field(default=0.0, ge=0, le=2)
-    lowest_time: int = Field(default=0, ge=0, lt=MAX_STEPS)
     past_weight: float = Field(default=1.0, ge=0)
     expert_balance: float = Field(default=0.15, ge=0, lt=1)
 

@@ -8,12 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from antcli.methods.anticipation.config import AnticipationRecipe
-from antcli.methods.anticipation.generator import Denoiser, Estimate, Generator, Inputs
+from antcli.methods.anticipation.generator import Estimate, Generator
 from antcli.methods.anticipation.grid import Past
 from antcli.methods.anticipation.gtan import Gtan
 from antcli.methods.anticipation.manta import Manta
-from antcli.nn.diffusion import one_hot_evidence
-from antcli.nn.dropout import NO_DROPOUT, Dropout
 from antcli.nn.standardiser import Standardiser
 
 
@@ -46,21 +44,6 @@ class AnticipationModel(nn.Module):
             length = frames.to(self.device).log() - self.log_length_mean
             columns.append(length[:, None].expand(len(features), 1))
         return self.generator.project(torch.cat(columns, dim=1))
-
-    def at_time(self, times: Tensor, dropout: Dropout = NO_DROPOUT) -> Denoiser:
-        """The generator under `model.output`. Its estimates go to `labels` or `errors`."""
-        denoise = self.generator.at_time(times, dropout)
-        if self.recipe.model.output == "linear":
-            return denoise
-        scale, evidence = one_hot_evidence(times)
-
-        def denoise_to_logits(inputs: Inputs) -> Estimate:
-            # By Bayes' rule a row's own noisy label only adds to its logits, so the network is
-            # left to learn what the other rows and the observation say.
-            stages, routing = denoise(inputs._replace(noisy=inputs.noisy * scale))
-            return Estimate([torch.addcmul(s, inputs.noisy, evidence) for s in stages], routing)
-
-        return denoise_to_logits
 
     def labels(self, estimate: Estimate) -> Tensor:
         """The estimate of the clean one-hot labels (B, L, C)."""

@@ -54,10 +54,10 @@ class Sampler:
             return model.labels(denoise(Inputs(*inputs)))
 
         if self._graphed:  # with the time as an input, one graph serves every step
-            graph = Graphed(lambda time, *inputs: answer(model.at_time(time), *inputs))
+            graph = Graphed(lambda time, *inputs: answer(model.generator.at_time(time), *inputs))
             self._denoisers = [partial(graph, time) for time in times]
         else:
-            self._denoisers = [partial(answer, model.at_time(time)) for time in times]
+            self._denoisers = [partial(answer, model.generator.at_time(time)) for time in times]
 
     def draw(
         self, observations: Sequence[Observation], count: int, pool: Workers

@@ -94,11 +94,9 @@ class AnticipationTask:
         condition = encoded.new_zeros(*clean.shape[:2], encoded.shape[1])
         condition[is_past] = encoded
 
-        times = torch.randint(
-            train.lowest_time, TIMES, lengths.shape, generator=generator, device=device
-        )
+        times = torch.randint(TIMES, lengths.shape, generator=generator, device=device)
         noise = torch.randn(clean.shape, generator=generator, device=device)
-        denoise = model.at_time(times, Dropout(model.recipe.model.dropout, generator))
+        denoise = model.generator.at_time(times, Dropout(model.recipe.model.dropout, generator))
         noisy = add_noise(clean, noise, times)
         inputs = Inputs(noisy, torch.zeros_like(clean), condition, lengths, cuts)
         if self_condition:

@@ -1,0 +1,22 @@
+"""From raw videos and their tags to segments. Run it inside the demo's folder.
+
+Each video is tagged with its drink and with what is added to it, and never with a time.
+"""
+
+from pathlib import Path
+
+import antcli
+
+ACTIONS = {"grind_coffee", "add_tea_bag", "heat_milk", "add_milk", "add_sugar"}
+
+new, *others = sorted(Path("videos").glob("*.mp4"))
+lines = ["video,label"]
+for video in others:
+    steps = Path("groundTruth", f"{video.stem}.txt").read_text().split()
+    lines += [f"{video.name},{tag}" for tag in sorted(ACTIONS.intersection(steps))]
+Path("tags.csv").write_text("\n".join(lines) + "\n")
+
+antcli.extract(others, preset="timm:resnet18.a1_in1k", fps=3, size=96)
+run = antcli.train("facnet", labels="tags.csv")
+for found in antcli.localize(new, run=run, out="subtitles.vtt").detections[new.stem]:
+    print(f"{found.label:14} {found.start:5.1f} s to {found.end:5.1f} s, score {found.score:.2f}")
