@@ -48,7 +48,10 @@ def test_the_latest_sample_is_what_is_scored(run):
 
 def test_runs_are_compared_each_with_its_baselines(run):
     other = antcli.train(overrides=TINY, name="other")
+    antcli.sample(run=other, n=3, alpha=0.4)
     result = antcli.evaluate(["tiny", other])
+    assert {row["alpha"] for row in result.rows} == {0.2, 0.3}
+    assert "25 futures" in result.notes[1]
     assert {row["model"] for row in result.rows} >= {"tiny", "other", "repeat-last (other)"}
     assert "split 1 only" in result.notes[1]
 

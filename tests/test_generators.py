@@ -16,7 +16,7 @@ from tests.builders import make_benchmark
 CHANNELS, CLASSES = 7, 5
 VARIANTS = {
     "manta": {},
-    "gtan": {"model.generator": "gtan", "model.stages": 2, "model.blocks": 5},
+    "gtan": {"model.generator": "gtan", "model.stages": 2, "model.layers": 5},
     "mixant": {"model.generator": "mixant", "model.plain_blocks": 1},
     "causal": {"model.bidirectional": 0},
     "half-causal": {"model.bidirectional": 1},

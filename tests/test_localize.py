@@ -21,7 +21,7 @@ SMALL_OPTIONS = [f"--set={key}={value}" for key, value in SMALL.items()]
 
 @pytest.fixture
 def tagged():
-    """30 videos of two seconds a row, with two streams of 8 channels. Gives their annotations."""
+    """30 videos of two seconds a row, with two streams of I3D's size. Gives their annotations."""
     random, database = np.random.default_rng(0), {}
     Path("features").mkdir()
     for number in range(30):
@@ -29,7 +29,7 @@ def tagged():
         features = random.normal(0, 0.2, (rows, 2, 8))
         features[:, :, 7] += 1
         features[start : start + 8, :, [kind, 7]] += (1, -1)
-        np.save(f"features/v{number}.npy", features.reshape(rows, 16).astype(np.float32))
+        np.save(f"features/v{number}.npy", features.reshape(rows, 16).repeat(128, 1))
         database[f"v{number}"] = {
             "subset": "training" if number < 24 else "validation",
             "duration": 2.0 * rows,
@@ -52,7 +52,7 @@ def small(recipe="facnet", **options):
     [
         ("facnet", {}),
         ("facnet", {"train.precision": "bfloat16"}),
-        ("facnet-thumos14", {"data.seconds_per_row": 2, "train.learning_rate": 0.003}),
+        ("facnet-thumos14", {"data.seconds_per_row": 2, "train.learning_rate": 3e-4}),
     ],
 )
 def test_tags_alone_teach_where_actions_are(tagged, recipe, overrides):
@@ -91,7 +91,7 @@ def test_every_output_holds_the_same_detections_within_the_videos(tagged, shell)
     (best,) = antcli.localize("new.npy", top=1, out="new.vtt").detections["new"]
     assert best._asdict().items() <= rows[0].items()
     assert Path("new.vtt").read_text() == (
-        f"WEBVTT\n\n00:00:{best.start:06.3f} --> 00:00:{best.end:06.3f}\n"
+        f"WEBVTT antcli\n\n00:00:{best.start:06.3f} --> 00:00:{best.end:06.3f}\n"
         f"&lt;b&gt;cut&lt;/b&gt; ({best.score:.2f})\n"
     )
 
@@ -140,6 +140,18 @@ def test_wtalcs_bundle_gives_the_same_model_and_scores(tagged):
     after = small(data="w")
     assert same_weights(before, after)
     assert antcli.localize(run=before) == antcli.localize(run=after)
+
+
+def test_thumos_text_files_train_on_the_validation_videos(tagged):
+    for name, video in tagged.items():
+        label = f"c{LABELS.index(video['annotations'][0]['label'])}"
+        side = "val" if video["subset"] == "training" else "test"
+        with Path(f"{label}_{side}.txt").open("a") as file:
+            file.write(f"{name}  1.0 2.0\n")
+    Path("ground_truth.json").unlink()
+    run = small(overrides={"data.seconds_per_row": 2})
+    assert (len(run.record.folds[0].train), len(run.record.folds[0].held_out)) == (24, 6)
+    assert run.record.classes.names == ("c0", "c1", "c2")
 
 
 def test_a_pickle_cannot_run_code():
@@ -196,6 +208,8 @@ def test_a_table_of_tags_as_people_save_it(text):
         ('video,label\nv0,"cut\nv1,mix', "does not fit"),
         ("video,label,split\nv0,cut,train\nv0,mix,test", "choose one"),
         ("video,label,split\nv0,cut,\n", "write train or test"),
+        ("video,label\nv0,cut\nv1,cut; mix", "a row for each tag"),
+        ("video,label,subset\nv0,cut,test", "only test videos"),
         ("video,label\nv0,", "labels no video"),
         ("video,label\nv00,cut", "did you mean 'v0'"),
         ("video,label\nv0,cut\nv0.mp4,mix", "both mean"),
@@ -215,10 +229,10 @@ def test_mistakes(tagged, shell):
     )
     assert "is trained on" in shell.refuses("train", "facnet", "--set=data.test_subset=train")
     shell("train", "facnet", *SMALL_OPTIONS, "--set=model.temperatures=1,3")
-    assert "holds the labels" in shell.refuses("localize", "--out", "ground_truth.json")
+    assert "name another --out" in shell.refuses("localize", "--out", "ground_truth.json")
     assert ".vtt" in shell.refuses("localize", "--out", "found.txt")
     np.save("narrow.npy", np.ones((9, 5)))
-    assert "16 channels" in shell.refuses("localize", "narrow.npy")
+    assert "2048 channels" in shell.refuses("localize", "narrow.npy")
     tagged["v25"]["duration"] = 600
     save(tagged)
     assert "v25 lasts 600.0 s" in shell.refuses("evaluate")

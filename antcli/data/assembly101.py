@@ -117,6 +117,8 @@ class Assembly101(Benchmark):
                 raise AntcliError(
                     f"{file.path} ends before its first label, at frame {first}; download it again."
                 )
+            if whole.frames < first + len(labels) // 2:
+                log.warning("%s ends early, so its last row stands for the rest.", file.path)
         assert spec
         return opened, spec
 

@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from antcli.core.errors import AntcliError
 from antcli.core.progress import log
 from antcli.core.segments import Detection
 from antcli.data.detection.formats import read_annotations
-from antcli.data.detection.results import flat_rows, require_known_format, write_detections
+from antcli.data.detection.results import flat_rows, require_writable, write_detections
 from antcli.engine.runs import Run, open_run
 from antcli.methods.facnet.config import FacnetRecipe
 from antcli.workflows.arguments import Paths, as_paths, require_range
@@ -46,10 +45,8 @@ def localize(
     if top is not None:
         require_range("--top", top, 1, 1_000_000)
     if out is not None:
-        require_known_format(Path(out))
+        require_writable(Path(out))
     run = open_run(Path(project), run, FacnetRecipe)
-    if out is not None and Path(out).resolve() == run.labels:
-        raise AntcliError(f"--out {out} holds the labels of run {run.name}; name another file.")
     if paths := as_paths(videos):
         opened = given_videos(run, paths, Path(project), device)
     else:

@@ -45,7 +45,10 @@ class Annotations:
 
     def default_training(self) -> str:
         """THUMOS14 trains on its validation videos."""
-        return self.first_of(("train", "validation")) or self._only("data.train_subset")
+        name = self.first_of(("train", "validation")) or self._only("data.train_subset")
+        if name == "test":
+            raise AntcliError(f"{self.source} labels only test videos; add those to train on.")
+        return name
 
     def default_test(self) -> str:
         """ActivityNet is scored on its validation videos, since its test labels are secret."""

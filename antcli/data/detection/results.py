@@ -12,20 +12,27 @@ from antcli.core.segments import Detection
 from antcli.data.detection.activitynet import results_json
 
 COLUMNS = ("video", *Detection._fields)
+_OPENINGS = {".json": '{"version": "antcli', ".csv": ",".join(COLUMNS), ".vtt": "WEBVTT antcli"}
 
 
 def flat_rows(detections: Mapping[str, Sequence[Detection]]) -> list[dict[str, object]]:
     return [{"video": v} | found._asdict() for v in detections for found in detections[v]]
 
 
-def require_known_format(path: Path) -> None:
-    if path.suffix.lower() not in (".json", ".csv", ".vtt") or path.is_dir():
+def require_writable(path: Path) -> None:
+    """Labels, feature records and subtitles have the same suffixes, and must not be replaced."""
+    opening = _OPENINGS.get(path.suffix.lower())
+    if not opening or path.is_dir():
         raise AntcliError(f"--out {path} must name a .json, .csv or .vtt file.")
+    if path.exists() and not path.read_bytes().startswith(opening.encode()):
+        raise AntcliError(
+            f"{path} exists, and holds no detections of antcli's; name another --out."
+        )
 
 
 def write_detections(path: Path, detections: Mapping[str, Sequence[Detection]]) -> list[Path]:
     """WebVTT takes a file for each video; with several, the video's name joins the file's."""
-    require_known_format(path)
+    require_writable(path)
     if path.suffix.lower() == ".json":
         texts = {path: results_json(detections) + "\n"}
     elif path.suffix.lower() == ".csv":
@@ -36,6 +43,8 @@ def write_detections(path: Path, detections: Mapping[str, Sequence[Detection]]) 
             _named_after(path, video) if len(detections) > 1 else path: _webvtt(found)
             for video, found in detections.items()
         }
+    for target in texts:
+        require_writable(target)
     for target, text in texts.items():
         write_text(target, text)
     return list(texts)
@@ -51,7 +60,7 @@ def _webvtt(detections: Sequence[Detection]) -> str:
         f"{html.escape(' '.join(found.label.split()), quote=False)} ({found.score:.2f})"
         for found in sorted(detections, key=lambda found: found.start)
     )
-    return "\n\n".join(["WEBVTT", *cues]) + "\n"
+    return "\n\n".join([_OPENINGS[".vtt"], *cues]) + "\n"
 
 
 def _clock(seconds: float) -> str:

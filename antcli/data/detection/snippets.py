@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 from statistics import median
@@ -14,12 +14,14 @@ from numpy.typing import NDArray
 
 from antcli.core.errors import AntcliError, did_you_mean
 from antcli.core.files import is_hidden
+from antcli.core.progress import log
 from antcli.core.timebase import TimeBase
 from antcli.data.detection.wtalc import read_array, video_names
 from antcli.data.features import SUFFIXES, BundledFeatures, FeatureFile
 from antcli.data.videos import FeatureSpec
 
 Parts = Sequence[FeatureFile]  # RGB, then flow; or one file with all channels
+_DOUBTFUL_GAP, _WRONG_GAP = 0.02, 0.1  # between the features' duration and the stated one
 _STREAMS = ("rgb", "flow")
 _STREAM_SUFFIX = re.compile(r"(.+)[_-](rgb|flow)")
 
@@ -58,23 +60,37 @@ def group_streams(files: Iterable[Path]) -> dict[str, list[Path]]:
     return {name: [file for _, file in parts] for name, parts in found.items()}
 
 
+def known_spelling(video: str, known: Container[str]) -> str | None:
+    """Names come with or without a folder, an extension, or ActivityNet's `v_`."""
+    path = PureWindowsPath(video)  # splits at either kind of slash
+    # Namesakes get their folder's name in front when they are extracted.
+    spellings = (video, f"{path.parent.name}_{path.stem}", path.stem)
+    variants = (form for s in spellings for form in (s, f"v_{s}", s.removeprefix("v_")))
+    return next((variant for variant in variants if variant in known), None)
+
+
 def find_parts(folder: Path, videos: Sequence[str], labels: Path) -> dict[str, Parts]:
     """The features of `videos`, from anywhere under `folder`, or else from W-TALC's bundle."""
-    bundle = labels.with_name(labels.name.replace("-Annotations", "") + "-I3D-JOINTFeatures.npy")
+    stem = labels.resolve().name.removesuffix("-Annotations")
+    bundle = labels.resolve().parent / f"{stem}-I3D-JOINTFeatures.npy"
     bundle = folder if folder.is_file() else bundle
     if (labels / "videoname.npy").is_file() and bundle.is_file():
         return _bundled(bundle, video_names(labels), videos)
-    files = (Path(parent, name) for parent, _, names in os.walk(folder) for name in sorted(names))
+    files = (
+        Path(parent, name)
+        for parent, _, names in os.walk(folder, followlinks=True)
+        for name in sorted(names)
+    )
     index = group_streams(f for f in files if f.suffix in SUFFIXES and not is_hidden(f))
+    names = {video: known_spelling(video, index) for video in videos}
     owners: dict[str, str] = {}
-    for video in videos:
-        written = PureWindowsPath(video)  # splits at either kind of slash
-        # Namesakes get their folder's name in front when they are extracted.
-        spellings = (video, f"v_{video}", f"{written.parent.name}_{written.stem}", written.stem)
-        if (name := next((each for each in spellings if each in index), None)) is None:
+    for video, name in names.items():
+        if name is None:
+            others = list(names.values()).count(None) - 1
             advice = "run `antcli extract`, or point `--set data.features=FOLDER` at them"
             raise AntcliError(
-                f"{folder} has no features for '{video}'; {did_you_mean(video, index, advice)}"
+                f"{folder} has no features for '{video}'{f' and {others} more' if others else ''}; "
+                f"{did_you_mean(video, index, advice)}"
             )
         if owners.setdefault(name, video) != video:
             raise AntcliError(
@@ -140,17 +156,19 @@ def open_snippets(
 ) -> Snippets:
     """`stated` is the duration that the labels give, if any."""
     parts = _oriented(name, parts, spec)
-    if (record := parts[0].record) and spec.recipe:
+    if record := parts[0].record:
         snippets = Snippets(parts, record.time_base, record.duration)
     else:
         rows = min(part.rows for part in parts)
         snippets = Snippets(parts, TimeBase().scaled(seconds_per_row), rows * seconds_per_row)
-    if stated and abs(snippets.duration - stated) > max(
-        3 * snippets.time_base.step, 1, stated / 10
-    ):
-        raise AntcliError(
+    gap = abs(snippets.duration - stated) if stated else 0
+    if stated and gap > max(3 * snippets.time_base.step, 1, _DOUBTFUL_GAP * stated):
+        message = (
             f"{parts[0].path} covers {snippets.duration:.1f} s in {snippets.rows} rows, but the "
             f"labels say that {name} lasts {stated:.1f} s; correct "
-            f"{'the duration' if spec.recipe else 'that or data.seconds_per_row'}."
+            f"{'the duration' if record else 'that or data.seconds_per_row'}."
         )
+        if gap > _WRONG_GAP * stated:
+            raise AntcliError(message)
+        log.warning("%s", message)
     return replace(snippets, duration=stated or snippets.duration)

@@ -1,5 +1,6 @@
 """The plain table of tags: `video,label[,split]`, with a row for each tag."""
 
+import re
 from pathlib import Path
 
 from antcli.core.errors import AntcliError
@@ -12,7 +13,8 @@ def read_tags(path: Path) -> dict[str, Annotated]:
     videos: dict[str, Annotated] = {}
     spellings: dict[str, str] = {}
     for line, row in read_table(path, ("video", "label")):
-        name, label, subset = row["video"], row["label"], subset_name(row.get("split", "train"))
+        side = row.get("split", row.get("subset", "train"))
+        name, label, subset = row["video"], row["label"], subset_name(side)
         if not name or subset not in ("train", "validation", "test"):
             raise AntcliError(
                 f"{path} line {line} has "
@@ -26,4 +28,10 @@ def read_tags(path: Path) -> dict[str, Annotated]:
             )
         if label:
             video.tags.add(spellings.setdefault(label.casefold(), label))
+    for label in spellings:
+        if (parts := re.split(r"\s*[,;|]\s*", label))[1:] and spellings.keys() & parts:
+            raise AntcliError(
+                f"{path} has the label '{spellings[label]}', which seems to hold several; "
+                "write a row for each tag."
+            )
     return videos

@@ -31,6 +31,7 @@ class ModelSettings(Settings):
     self_conditioning: bool = True
     mixer: Literal["selective", "time-invariant", "attention"] = "selective"
     bidirectional: NonNegativeInt | Literal["all"] = "all"
+    layers: int = Field(default=9, ge=1, le=32)
     stages: int = Field(default=5, ge=1, le=32)
     experts: int = Field(default=5, ge=1, le=64)
     plain_blocks: int = Field(default=3, ge=0)

@@ -53,7 +53,7 @@ class Stage(nn.Module):
         self.labels = labels  # the input channels that are not features
         self.input = nn.Linear(labels + channels, settings.width)
         self.time = time_network(settings.width)
-        layers = [GatedLayer(settings.width, 2**number) for number in range(settings.blocks)]
+        layers = [GatedLayer(settings.width, 2**number) for number in range(settings.layers)]
         self.layers = nn.ModuleList(layers)
         self._layers = layers  # the same, with their type
         self.output = nn.Linear(settings.width, classes)

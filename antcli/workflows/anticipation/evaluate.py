@@ -58,8 +58,10 @@ def evaluate_runs(runs: Mapping[str, Run], options: FutureOptions, device: str) 
         raise AntcliError(f"--beta {beta:g} is past the futures' reach; use {REACH} or less.")
     scored = []
     alike: dict[object, dict[int, str]] = defaultdict(dict)  # by all but the seed, then by seed
+    # Scores compare only over the same cells, and Top-1 only for as many futures.
+    first = Draw.latest(next(iter(runs.values()))).varied(options.n, None, None, options.alphas)
     for label, each in runs.items():
-        draw = Draw.latest(each).varied(options.n, options.steps, options.seed, options.alphas)
+        draw = Draw.latest(each).varied(first.n, options.steps, options.seed, first.alphas)
         scored.append(_score_run(each, label, draw, options.betas, options.per_class, device))
         record = each.record
         setting = record.recipe, each.data, record.folds, draw.n, draw.steps, draw.alphas

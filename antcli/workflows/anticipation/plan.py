@@ -1,5 +1,6 @@
 """The plan for training an anticipation model on each fold."""
 
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ from antcli.data.videos import FeatureSpec, Video
 from antcli.engine.runs import FoldRecord
 from antcli.methods.anticipation.config import AnticipationRecipe
 from antcli.methods.training import Task
+from antcli.metrics.anticipation import ALPHAS
 from antcli.workflows.arguments import choose_splits
 from antcli.workflows.plan import Plan, set_aside
 
@@ -59,10 +61,14 @@ def _prepare_fold(
     else:
         videos = {name: benchmark.labelled_video(name) for name in names}
         spec = FeatureSpec.plain(len(benchmark.classes))
-    if data.observe == "recognised" and not (benchmark.root / "recognised").is_dir():
-        raise AntcliError(
-            f"data.observe=recognised needs {benchmark.root / 'recognised'}, with a folder of "
-            "labels for each α, such as obs0.2."
-        )
+    if data.observe == "recognised":  # which would otherwise fail only after the training
+        alphas = [a for a in ALPHAS if (benchmark.root / "recognised" / f"obs{a:g}").is_dir()]
+        if not any(benchmark.root.glob("recognised/obs*")):
+            raise AntcliError(
+                f"data.observe=recognised needs {benchmark.root / 'recognised'}, with a folder of "
+                "labels for each α, such as obs0.2."
+            )
+        for name, alpha in product(held_out, alphas):
+            benchmark.recognised_video(name, alpha)
     record = FoldRecord(split=split, train=tuple(training), held_out=tuple(held_out), features=spec)
     return record, videos

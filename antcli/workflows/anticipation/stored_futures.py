@@ -162,6 +162,7 @@ def _draw(run: Run, files: Sequence[Stored], draw: Draw, device_name: str) -> No
             # Each is made when its fold's turn comes, and serves all of that fold's files.
             sampler = lru_cache(1)(lambda split: Sampler(models[split], draw.steps, draw.seed))
             for file, observed in zip(files, observations, strict=True):
+                observed.sort(key=lambda each: each.grid.rows)  # so that a CUDA graph is reused
                 futures = sampler(file.split).draw(observed, draw.n, pool)
-                named = zip((video.name for video in file.videos), futures, strict=True)
+                named = zip((each.video for each in observed), futures, strict=True)
                 write_futures(file.path, counted(named, advance), file.alpha, run.record.classes)

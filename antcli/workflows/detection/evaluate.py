@@ -11,6 +11,7 @@ from antcli.core.segments import Detection, Segment
 from antcli.data.detection.activitynet import read_results
 from antcli.data.detection.annotations import Annotations
 from antcli.data.detection.formats import read_annotations
+from antcli.data.detection.snippets import known_spelling
 from antcli.engine.runs import Run
 from antcli.methods.facnet.config import FacnetRecipe
 from antcli.metrics.detection import TIOUS, average_precisions
@@ -38,7 +39,7 @@ def evaluate_runs(runs: Mapping[str, Run], options: DetectionOptions, device: st
             label,
             detect_all(run, videos, device),
             Annotations(annotations.source, {name: annotations.videos[name] for name in videos}),
-            "validation" if recipe.data.validation else "test",
+            "validation" if recipe.data.validation else annotations.videos[min(videos)].subset,
             options,
             options.tious or recipe.decode.tious,
             next(iter(videos.values())).time_base.step,
@@ -55,6 +56,9 @@ def evaluate_file(
     _require_times(annotations)
     subset = annotations.default_test() if subset is None else subset
     videos = {name: annotations.videos[name] for name in annotations.subset(subset, "--subset")}
+    if not predictions.keys() & annotations.videos.keys():
+        renamed = {known_spelling(v, annotations.videos) or v: d for v, d in predictions.items()}
+        predictions = renamed if len(renamed) == len(predictions) else predictions
     if any(predictions.values()) and not predictions.keys() & videos.keys():
         first = next(iter(predictions))
         raise AntcliError(
@@ -74,7 +78,7 @@ def evaluate_file(
 def _require_times(annotations: Annotations) -> None:
     if not any(video.segments for video in annotations.videos.values()):
         raise AntcliError(
-            f"{annotations.source} gives tags alone, and mAP needs times; write the detections "
+            f"mAP needs times, and antcli reads none from {annotations.source}; write detections "
             "with `antcli localize --out`, and score them with --predictions and a timed --truth."
         )
 
@@ -95,10 +99,9 @@ def _score(
     protocol = "in seconds, by ActivityNet's rules"
     if options.protocol == "grid":
         truth, predictions = _as_in_facnet(annotations, predictions, row_seconds)
-        protocol = (
-            f"as in FAC-Net's paper, with true segments rounded to rows of {row_seconds:g} s, and "
-            "without the predictions that touch an Ambiguous span"
-        )
+        protocol = f"as in FAC-Net's paper, with true segments rounded to rows of {row_seconds:g} s"
+        if any(video.ambiguous for video in annotations.videos.values()):
+            protocol += ", and without the detections that touch an Ambiguous span"
     notes.append(
         f"Protocol: {protocol}; the average is over tIoU {', '.join(f'{t:g}' for t in tious)}."
     )
@@ -133,7 +136,7 @@ def _oddities(
         "labels that the truth lacks, which are ignored": found - true,
         "labels with no detection, which score 0": true - found,
         "videos with no detection": {video for video in truth if truth[video]} - predicted,
-        "videos that the truth lacks, whose detections count as false": predicted - truth.keys(),
+        "videos outside those, whose detections count as false": predicted - truth.keys(),
     }
     return [
         f"{model} has {what}: {min(names)}"
@@ -146,19 +149,19 @@ def _oddities(
 def _as_in_facnet(
     annotations: Annotations, predictions: Detections, step: float
 ) -> tuple[dict[str, list[Segment]], Detections]:
+    """In rows, where a tIoU that equals a threshold is not lost to rounding."""
+
     def rounded(segments: Sequence[Segment]) -> list[Segment]:
-        return [
-            Segment(s.label, round(s.start / step) * step, round(s.end / step) * step)
-            for s in segments
-        ]
+        return [Segment(s.label, round(s.start / step), round(s.end / step)) for s in segments]
 
     doubtful = {name: rounded(video.ambiguous) for name, video in annotations.videos.items()}
-    kept = {
-        name: [
-            d
-            for d in found
-            if not any(d.start < s.end and s.start < d.end for s in doubtful.get(name, ()))
+    kept = {}
+    for name, found in predictions.items():
+        rows = (
+            d._replace(start=round(d.start / step, 3), end=round(d.end / step, 3)) for d in found
+        )
+        spans = doubtful.get(name, ())
+        kept[name] = [
+            d for d in rows if not any(d.start < s.end and s.start < d.end for s in spans)
         ]
-        for name, found in predictions.items()
-    }
     return {name: rounded(video.segments) for name, video in annotations.videos.items()}, kept

@@ -19,6 +19,8 @@ from antcli.workflows.plan import Plan, set_aside
 if TYPE_CHECKING:
     import torch
 
+_TWO_STREAM_I3D = 2048  # channels
+
 
 def plan(recipe: FacnetRecipe, root: Path, labels: Path | None, split: int | str | None) -> Plan:
     annotations = read_annotations(labels or root)
@@ -34,7 +36,8 @@ def plan(recipe: FacnetRecipe, root: Path, labels: Path | None, split: int | str
         recipe = recipe.model_copy(
             update={"data": recipe.data.model_copy(update={"seconds_per_row": step})}
         )
-    has_two_streams = len(spec.recipe.streams) == 2 if spec.recipe else spec.channels % 2 == 0
+    is_paired = spec.channels == _TWO_STREAM_I3D or all(files[1:] for files in parts.values())
+    has_two_streams = len(spec.recipe.streams) == 2 if spec.recipe else is_paired
     if recipe.model.streams == 2 and not has_two_streams:
         raise AntcliError(
             f"The features in {folder} are not RGB and flow; give `--set model.streams=1`."
@@ -45,6 +48,10 @@ def plan(recipe: FacnetRecipe, root: Path, labels: Path | None, split: int | str
     names = sorted({tag for name in training for tag in known[name].tags})
     if not names:
         raise AntcliError(f"No training video of {annotations.source} has a tag; label some.")
+    if everywhere := [n for n in names if all(n in known[video].tags for video in training)]:
+        log.warning(
+            "Every video is tagged '%s', so it cannot be told from background.", everywhere[0]
+        )
     positions = {name: position for position, name in enumerate(names)}
 
     def task(fold: FoldRecord, device: "torch.device") -> Task:

@@ -40,7 +40,10 @@ def given_videos(
     run: Run, paths: Sequence[Path], project: Path, device: str
 ) -> dict[str, Snippets]:
     step, spec = run.recipe(FacnetRecipe).data.seconds_per_row, run.record.folds[0].features
-    files = group_streams(listed_files(paths))
+    pairs = {path: [path / "rgb", path / "flow"] for path in paths if (path / "flow").is_dir()}
+    files = group_streams(
+        listed_files([part for path in paths for part in pairs.get(path, [path])])
+    )
     ready = extracted([file for parts in files.values() for file in parts], run, project, device)
     return {
         name: open_snippets(name, [FeatureFile.open(ready[file]) for file in parts], spec, step)
