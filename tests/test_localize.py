@@ -21,7 +21,7 @@ SMALL_OPTIONS = [f"--set={key}={value}" for key, value in SMALL.items()]
 
 @pytest.fixture
 def tagged():
-    """30 videos of two seconds a row, with two streams of I3D's size. Gives their annotations."""
+    """30 videos of two seconds a row, with two streams of 8 channels. Gives their annotations."""
     random, database = np.random.default_rng(0), {}
     Path("features").mkdir()
     for number in range(30):
@@ -29,7 +29,7 @@ def tagged():
         features = random.normal(0, 0.2, (rows, 2, 8))
         features[:, :, 7] += 1
         features[start : start + 8, :, [kind, 7]] += (1, -1)
-        np.save(f"features/v{number}.npy", features.reshape(rows, 16).repeat(128, 1))
+        np.save(f"features/v{number}.npy", features.reshape(rows, 16).astype(np.float32))
         database[f"v{number}"] = {
             "subset": "training" if number < 24 else "validation",
             "duration": 2.0 * rows,
@@ -43,6 +43,13 @@ def save(database):
     Path("ground_truth.json").write_text(json.dumps({"database": database}))
 
 
+def part_streams():
+    for path in list(Path("features").iterdir()):
+        for stream, half in zip(("rgb", "flow"), np.hsplit(np.load(path), 2), strict=True):
+            np.save(path.with_stem(f"{path.stem}_{stream}"), half)
+        path.unlink()
+
+
 def small(recipe="facnet", **options):
     return antcli.train(recipe, overrides=SMALL | options.pop("overrides", {}), **options)
 
@@ -52,23 +59,25 @@ def small(recipe="facnet", **options):
     [
         ("facnet", {}),
         ("facnet", {"train.precision": "bfloat16"}),
-        ("facnet-thumos14", {"data.seconds_per_row": 2, "train.learning_rate": 3e-4}),
+        ("facnet-thumos14", {"data.seconds_per_row": 2, "train.learning_rate": 0.003}),
     ],
 )
 def test_tags_alone_teach_where_actions_are(tagged, recipe, overrides):
+    part_streams()
     run = small(recipe, overrides=overrides | {"train.updates": 150})
     assert antcli.evaluate(run, tiou=0.5).rows[0]["value"] > 80
 
 
 def test_times_test_videos_and_threads_never_reach_the_weights(tagged):
     overrides = {"model.streams": 2}
+    part_streams()
     with threads(1):
         before = small(overrides=overrides)
     for name, video in tagged.items():
         video["annotations"][0]["segment"] = [0, 1]
         if video["subset"] == "validation":
             video["annotations"][0]["label"] = "other"
-            np.save(f"features/{name}.npy", 1 + np.load(f"features/{name}.npy"))
+            np.save(f"features/{name}_rgb.npy", 1 + np.load(f"features/{name}_rgb.npy"))
     save(tagged)
     with threads(3):
         assert same_weights(before, small(overrides=overrides))
@@ -223,7 +232,8 @@ def test_bad_tables(tagged, shell, text, expected):
 
 def test_mistakes(tagged, shell):
     assert "`antcli train facnet`" in shell.refuses("localize")
-    assert "data.seconds_per_row" in shell.refuses("train", "facnet-thumos14")
+    assert "model.streams=1" in shell.refuses("train", "facnet-thumos14")
+    assert "seconds_per_row" in shell.refuses("train", "facnet-thumos14", "--set=model.streams=1")
     assert "'train' or 'validation'" in shell.refuses(
         "train", "facnet", "--set=data.train_subset=all"
     )
@@ -232,7 +242,7 @@ def test_mistakes(tagged, shell):
     assert "name another --out" in shell.refuses("localize", "--out", "ground_truth.json")
     assert ".vtt" in shell.refuses("localize", "--out", "found.txt")
     np.save("narrow.npy", np.ones((9, 5)))
-    assert "2048 channels" in shell.refuses("localize", "narrow.npy")
+    assert "16 channels" in shell.refuses("localize", "narrow.npy")
     tagged["v25"]["duration"] = 600
     save(tagged)
     assert "v25 lasts 600.0 s" in shell.refuses("evaluate")
