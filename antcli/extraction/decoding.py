@@ -127,7 +127,7 @@ class VideoReader:
 
     def _packets(self) -> Iterator["av.Packet[Any]"]:
         """The video's packets, then an error if the file has ended too early."""
-        reached, read, last_is_corrupt = 0.0, 0, False
+        reached, read, last_is_corrupt, is_shown = 0.0, 0, False, True
         # Sound may outlast the pictures, so every stream counts towards the stated duration.
         for packet in self._container.demux():
             stamp = packet.dts if packet.pts is None else packet.pts
@@ -136,9 +136,12 @@ class VideoReader:
             if packet.stream is self._stream:
                 last_is_corrupt = packet.is_corrupt if packet.size else last_is_corrupt
                 yield packet
-            read = max(read, (packet.pos or 0) + 2 * packet.size)
+            if packet.size and isinstance(packet.stream, av.VideoStream):
+                is_shown = packet.stream is self._stream
+            if is_shown:
+                read = max(read, (packet.pos or 0) + 2 * packet.size)
         size = self.path.stat().st_size
-        # PyAV hides the packets of streams that start late, as in recordings joined end to end.
+        # Recordings joined end to end. Only bytes can tell, as PyAV hides streams that start late.
         if self._format == "mpegts" and read < 0.9 * size and not ends_in_zeros(self.path):
             raise UnreadableVideoError(
                 self.path, "goes on in another video stream", "extract its parts one by one"
