@@ -58,7 +58,7 @@ def test_views_without_features_are_skipped_and_the_rest_are_scored(assembly, ca
         (LABELS, "0\t5\tattach cap", "did you mean 'attach cab'"),
         (LABELS, "0\t99999999999\tattach cab", "line 1"),
         (LABELS, "", "is empty"),
-        ("val.csv", "video_id;view;action_type", "comma-separated"),
+        ("val.csv", "video_id;view;action_type\ns2;;assembly", "line 2 has no view"),
         ("val.csv", "video_id,view,action_type", "lists no"),
         ("val.csv", "video_id,view,action_type\ns0,C1,assembly", "is in both"),
         ("actions.csv", "action_id,action_cls\nx,attach cab", "each action once"),

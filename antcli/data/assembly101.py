@@ -1,6 +1,5 @@
 """Assembly101 as GTDA and MANTA use it: each camera's view of a sequence is a video."""
 
-import csv
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +15,7 @@ from antcli.core.timebase import TimeBase
 from antcli.data.benchmark import Benchmark, Fold, features_folder
 from antcli.data.classes import MAX_ID, Classes
 from antcli.data.features import FeatureFile
+from antcli.data.tables import read_table
 from antcli.data.videos import FeatureSpec, Video
 
 _MAX_FRAME = 100_000_000
@@ -32,16 +32,10 @@ class _View(NamedTuple):
 
 
 def _columns(path: Path, wanted: Sequence[str]) -> Iterator[list[str]]:
-    rows = (row for row in csv.reader(read_text(path).splitlines()) if any(row))
-    header = [cell.strip().lower() for cell in next(rows, [])]
-    for row in (header, *rows):
-        if not set(wanted) <= set(header) or len(row) != len(header):
-            raise AntcliError(
-                f"{path} is not a comma-separated table with the columns {', '.join(wanted)}; "
-                "use the file as published."
-            )
-        if row is not header:
-            yield [row[header.index(column)].strip() for column in wanted]
+    for line, row in read_table(path, wanted):
+        if empty := [column for column in wanted if not row[column]]:
+            raise AntcliError(f"{path} line {line} has no {empty[0]}; fill it in.")
+        yield [row[column] for column in wanted]
 
 
 class Assembly101(Benchmark):

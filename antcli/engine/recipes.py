@@ -22,7 +22,7 @@ _FOLDERS = (Path(__file__).with_name("shipped"), Path(__file__).parents[2] / "re
 
 def shipped_recipes() -> dict[str, Path]:
     folder = next(folder for folder in _FOLDERS if folder.is_dir())
-    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+    return {path.stem: path for path in sorted(folder.glob("*.toml"), key=lambda p: p.stem)}
 
 
 def find_recipe(name: str | Path) -> Path:
