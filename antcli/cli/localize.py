@@ -7,6 +7,7 @@ import typer
 
 import antcli
 from antcli.cli.options import DeviceOption, Format, FormatOption, RunOption, VideosArgument
+from antcli.core.errors import first_and_more
 
 _TERMINAL_ROWS = 40
 
@@ -22,7 +23,7 @@ def localize(
     device: DeviceOption = "auto",
 ) -> None:
     """Find where each action happens in videos."""
-    from antcli.cli.output import Table, show
+    from antcli.cli.output import Table, shortened, show
     from antcli.data.detection.results import COLUMNS
 
     result = antcli.localize(videos or (), run=run, top=top, out=out, device=device)
@@ -31,12 +32,8 @@ def localize(
         for video, detections in result.detections.items()
         for found in sorted(detections, key=lambda found: found.start)
     ]
-    notes = []
+    cells, notes = shortened(form, cells, _TERMINAL_ROWS)
     if empty := [video for video, detections in result.detections.items() if not detections]:
-        more = f" and {len(empty) - 1} more" if empty[1:] else ""
-        notes.append(f"No action was found in {empty[0]}{more}.")
-    if form is Format.TABLE and len(cells) > 2 * _TERMINAL_ROWS:
-        notes.append(f"The first {_TERMINAL_ROWS} of {len(cells)} rows; --format csv has all.")
-        cells = cells[:_TERMINAL_ROWS]
+        notes.insert(0, f"No action was found in {first_and_more(empty)}.")
     table = Table(["Video", "Label", "Start (s)", "End (s)", "Score"], [cells], text_columns=2)
     show(form, result.rows, [table], notes, COLUMNS)

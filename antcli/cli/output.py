@@ -57,6 +57,13 @@ def show(
             stdout.print(printable(note), soft_wrap=True)
 
 
+def shortened(form: Format, cells: list[list[str]], kept: int) -> tuple[list[list[str]], list[str]]:
+    """For the terminal, only the first rows of a long table, and a note that says so."""
+    if form is not Format.TABLE or len(cells) <= 2 * kept:
+        return cells, []
+    return cells[:kept], [f"The first {kept} of {len(cells)} rows; --format csv has all."]
+
+
 def _latex(table: Table) -> str:
     def line(cells: Sequence[str]) -> str:
         plain = (printable(cell.replace("\n", " ").strip()) for cell in cells)

@@ -30,7 +30,7 @@ def sample(
     device: DeviceOption = "auto",
 ) -> None:
     """Draw possible futures of videos."""
-    from antcli.cli.output import Table, show
+    from antcli.cli.output import Table, shortened, show
 
     samples = antcli.sample(
         videos or (),
@@ -53,9 +53,7 @@ def sample(
         ]
         for row in rows
     ]
-    notes = [f"{n} futures for each video and α are in {samples.run.folder / 'futures'}."]
-    if form is Format.TABLE and len(cells) > 2 * _TERMINAL_ROWS:
-        notes.insert(0, f"The first {_TERMINAL_ROWS} of {len(cells)} rows; --format csv has all.")
-        cells = cells[:_TERMINAL_ROWS]
+    cells, notes = shortened(form, cells, _TERMINAL_ROWS)
+    notes.append(f"{n} futures for each video and α are in {samples.run.folder / 'futures'}.")
     header = ["Video", "α", "Action at the cut", "Likeliest next", "Probability"]
     show(form, rows, [Table(header, [cells], text_columns=4)], notes)

@@ -15,6 +15,11 @@ def did_you_mean(word: str, choices: Iterable[str], otherwise: str) -> str:
     return f"did you mean '{near[0]}'?" if near else f"{otherwise}."
 
 
+def first_and_more(items: Sequence[object]) -> str:
+    """Such as "a and 2 more"."""
+    return f"{items[0]} and {len(items) - 1} more" if items[1:] else str(items[0])
+
+
 def one_of(option: str, word: str, choices: Sequence[str]) -> Any:
     if word.lower() not in choices:
         raise AntcliError(f"{option} '{word}' is unknown; use {' or '.join(choices)}.")

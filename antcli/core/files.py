@@ -1,5 +1,6 @@
 """Reading text, and writing files so that no reader ever sees half of one."""
 
+import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,3 +38,20 @@ def write_text(path: Path, text: str) -> None:
 def is_hidden(path: Path) -> bool:
     """True for dot files, such as the `._name` twins that macOS leaves in copied folders."""
     return path.name.startswith(".")
+
+
+def files_under(folder: Path) -> Iterator[Path]:
+    """Those that are not hidden. Linked folders are followed, each once."""
+
+    def refuse(error: OSError) -> None:
+        raise error
+
+    visited = set()
+    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        if (real := os.path.realpath(parent)) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not is_hidden(Path(name)))
+        paths = (Path(parent, name) for name in files)
+        yield from (p for p in paths if not is_hidden(p))

@@ -105,13 +105,13 @@ class Assembly101(Benchmark):
         for name in videos:
             file = FeatureFile.open(self._features(setting, split, name))
             spec = spec or FeatureSpec.plain(file.stored_shape[0], channels_first=True)
-            whole, (first, labels) = spec.video(name, file), self._sequence(name)
-            opened[name] = Video(name, len(labels), whole.features, TimeBase(start=-first))
-            if whole.frames <= first:
+            file, (first, labels) = spec.fitted(file), self._sequence(name)
+            opened[name] = Video(name, len(labels), file, TimeBase(start=-first))
+            if file.rows <= first:
                 raise AntcliError(
                     f"{file.path} ends before its first label, at frame {first}; download it again."
                 )
-            if whole.frames < first + len(labels) // 2:
+            if file.rows < first + len(labels) // 2:
                 log.warning("%s ends early, so its last row stands for the rest.", file.path)
         assert spec
         return opened, spec

@@ -31,10 +31,8 @@ def folds_hash(benchmark: Benchmark) -> str:
 
 def published_scores(benchmark: Benchmark, observe: str) -> Iterator[Published]:
     """Means over all folds, of the methods that observe the same kind of input."""
-    known, folds = (
-        tomllib.loads(read_text(Path(__file__).with_suffix(".toml"))),
-        folds_hash(benchmark),
-    )
+    known = tomllib.loads(read_text(Path(__file__).with_suffix(".toml")))
+    folds = folds_hash(benchmark)
     for name in (name for name in known if known[name]["folds"] == folds):
         for method, metrics in known[name].get(observe, {}).items():
             for metric, values in metrics.items():

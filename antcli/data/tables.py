@@ -29,17 +29,12 @@ def read_table(path: Path, required: Sequence[str]) -> Iterator[tuple[int, dict[
         if twice := [name for name in header if name and header.count(name) > 1]:
             raise AntcliError(f"{path} has two columns named '{twice[0]}'; rename one.")
         for row in filter(any, rows):
-            if any(row[len(header) :]) or any(
-                "\n" in cell for cell in _kept(header, row, required)
-            ):
+            cells = dict(zip(header, row + [""] * len(header), strict=False))
+            if any(row[len(header) :]) or any("\n" in cells[name] for name in required):
                 raise AntcliError(
                     f"{path} line {reader.line_num} does not fit the header; put each cell on one "
                     f"line, in quotes if it holds '{separator}'."
                 )
-            yield reader.line_num, dict(zip(header, row + [""] * len(header), strict=False))
+            yield reader.line_num, cells
     except csv.Error as error:
         raise AntcliError(f"{path} is not a table ({error}); save it as CSV.") from None
-
-
-def _kept(header: Sequence[str], row: Sequence[str], names: Sequence[str]) -> Iterator[str]:
-    return (cell for name, cell in zip(header, row, strict=False) if name in names)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from antcli.core.errors import AntcliError
-from antcli.core.files import is_hidden
+from antcli.core.files import files_under, is_hidden
 from antcli.data.features import SUFFIXES, FeatureFile
 from antcli.data.records import (
     FeatureRecipe,
@@ -42,20 +42,7 @@ def find_videos(paths: Sequence[Path]) -> list[Path]:
 
 
 def videos_under(folder: Path) -> Iterator[Path]:
-    """Linked folders are followed, each once."""
-
-    def refuse(error: OSError) -> None:
-        raise error
-
-    visited = set()
-    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
-        if (real := os.path.realpath(parent)) in visited:
-            folders.clear()
-            continue
-        visited.add(real)
-        folders[:] = sorted(name for name in folders if not is_hidden(Path(name)))
-        paths = (Path(parent, name) for name in files)
-        yield from (p for p in paths if _VIDEO_SUFFIX.fullmatch(p.suffix) and not is_hidden(p))
+    return (path for path in files_under(folder) if _VIDEO_SUFFIX.fullmatch(path.suffix))
 
 
 def _sha256(path: Path) -> str:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from antcli.core.errors import first_and_more
 from antcli.core.progress import log
 from antcli.core.segments import Detection
 from antcli.data.detection.formats import read_annotations
@@ -25,7 +26,7 @@ class Localization:
     def save(self, out: str | Path) -> list[Path]:
         """As ActivityNet JSON, CSV or WebVTT, by the suffix."""
         paths = write_detections(Path(out), self.detections)
-        log.info("Wrote %s%s.", paths[0], f" and {len(paths) - 1} more" if paths[1:] else "")
+        log.info("Wrote %s.", first_and_more(paths))
         return paths
 
 

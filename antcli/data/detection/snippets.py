@@ -1,6 +1,5 @@
 """A video's feature rows and their times, from one file, a file for each stream, or a bundle."""
 
-import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
@@ -12,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from antcli.core.errors import AntcliError, did_you_mean
-from antcli.core.files import is_hidden
+from antcli.core.errors import AntcliError, did_you_mean, first_and_more
+from antcli.core.files import files_under
 from antcli.core.progress import log
 from antcli.core.timebase import TimeBase
 from antcli.data.detection.wtalc import read_array, video_names
@@ -76,22 +75,17 @@ def find_parts(folder: Path, videos: Sequence[str], labels: Path) -> dict[str, P
     bundle = folder if folder.is_file() else bundle
     if (labels / "videoname.npy").is_file() and bundle.is_file():
         return _bundled(bundle, video_names(labels), videos)
-    files = (
-        Path(parent, name)
-        for parent, _, names in os.walk(folder, followlinks=True)
-        for name in sorted(names)
-    )
-    index = group_streams(f for f in files if f.suffix in SUFFIXES and not is_hidden(f))
-    names = {video: known_spelling(video, index) for video in videos}
+    files = files_under(folder) if folder.is_dir() else ()
+    index = group_streams(file for file in files if file.suffix in SUFFIXES)
+    names = {video: name for video in videos if (name := known_spelling(video, index))}
+    if missing := [video for video in videos if video not in names]:
+        advice = "run `antcli extract`, or point `--set data.features=FOLDER` at them"
+        which = first_and_more([f"'{video}'" for video in missing])
+        raise AntcliError(
+            f"{folder} has no features for {which}; {did_you_mean(missing[0], index, advice)}"
+        )
     owners: dict[str, str] = {}
     for video, name in names.items():
-        if name is None:
-            others = list(names.values()).count(None) - 1
-            advice = "run `antcli extract`, or point `--set data.features=FOLDER` at them"
-            raise AntcliError(
-                f"{folder} has no features for '{video}'{f' and {others} more' if others else ''}; "
-                f"{did_you_mean(video, index, advice)}"
-            )
         if owners.setdefault(name, video) != video:
             raise AntcliError(
                 f"'{owners[name]}' and '{video}' in {labels} both mean {index[name][0]}; "

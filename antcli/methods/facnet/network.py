@@ -18,7 +18,6 @@ _TOP_K_SHARE = 8  # top-k pooling takes this fraction of the rows, as W-TALC doe
 
 class Scores(NamedTuple):
     rows: Tensor  # (B, T, C + 1): S
-    foreground: Tensor  # (B, T): F
     # Each branch's logits (B, C + 1)
     class_wise: Tensor
     class_agnostic: Tensor
@@ -55,7 +54,6 @@ class Stream(nn.Module):
         rows = scores[..., :-1]
         return Scores(
             rows=rows,
-            foreground=scores[..., -1],
             class_wise=2 * _SCALE * (pooled[:, :, :-1] @ anchors[-1]).mean(1),
             class_agnostic=2 * _SCALE * (pooled[:, :, -1] @ anchors[:-1].T).mean(1),
             multiple_instance=2 * (weights[:, :, :-1].mean(1) * rows.mT).sum(-1),

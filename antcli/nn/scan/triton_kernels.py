@@ -33,15 +33,21 @@ def _convolved(x, weight, bias, d, t, length, e, channels, taps: tl.constexpr):
 
 
 @triton.jit
+def _convolution_tile(lengths, chunk: tl.constexpr, tile: tl.constexpr):
+    """A program's sequence, its length, rows and channels, on the grid (B, row chunks, tiles)."""
+    b = tl.program_id(0).to(tl.int64)
+    t = tl.program_id(1).to(tl.int64) * chunk + tl.arange(0, chunk)
+    e = tl.program_id(2) * tile + tl.arange(0, tile)
+    return b, tl.load(lengths + b), t, e
+
+
+@triton.jit
 def convolve_forward(
     x, lengths, weight, bias, out, rows, channels,
     directions: tl.constexpr, taps: tl.constexpr, chunk: tl.constexpr, tile: tl.constexpr,
 ):  # fmt: skip
-    """The grid is (B, row chunks, channel tiles)."""
-    b = tl.program_id(0).to(tl.int64)
-    t = tl.program_id(1).to(tl.int64) * chunk + tl.arange(0, chunk)
-    e = tl.program_id(2) * tile + tl.arange(0, tile)
-    length = tl.load(lengths + b)
+    """x (B, L, E) -> out (D, B, L, E)."""
+    b, length, t, e = _convolution_tile(lengths, chunk, tile)
     x += b * rows * channels
     for d in tl.static_range(directions):
         total = _convolved(x, weight, bias, d, t, length, e, channels, taps)
@@ -55,10 +61,7 @@ def convolve_backward(
     directions: tl.constexpr, taps: tl.constexpr, chunk: tl.constexpr, tile: tl.constexpr,
 ):  # fmt: skip
     """`parts` (B, row chunks, D, K + 1, E) sums to the gradients of the taps, then of the bias."""
-    b = tl.program_id(0).to(tl.int64)
-    t = tl.program_id(1).to(tl.int64) * chunk + tl.arange(0, chunk)
-    e = tl.program_id(2) * tile + tl.arange(0, tile)
-    length = tl.load(lengths + b)
+    b, length, t, e = _convolution_tile(lengths, chunk, tile)
     x += b * rows * channels
     parts += (b * tl.num_programs(1) + tl.program_id(1)) * directions * (taps + 1) * channels
     inputs = _load_rows(x, t, length, e, channels)

@@ -68,10 +68,8 @@ def evaluate_runs(runs: Mapping[str, Run], options: FutureOptions, device: str) 
         alike[setting][record.seed] = label
     result = _combined(scored)
     result.repeats.extend(list(seeds.values()) for seeds in alike.values() if len(seeds) > 1)
-    if (
-        len({(each.data, tuple(f.held_out for f in each.record.folds)) for each in runs.values()})
-        > 1
-    ):
+    tested = {(each.data, tuple(f.held_out for f in each.record.folds)) for each in runs.values()}
+    if len(tested) > 1:
         result.notes.append("The runs were scored on different videos, so they do not compare.")
     return result
 
@@ -131,11 +129,8 @@ def _cells(alphas: Sequence[float], betas: Sequence[float]) -> dict[float, Seque
 def _score_run(
     run: Run, label: str, draw: Draw, betas: Sequence[float], per_class: bool, device: str
 ) -> _Scored:
-    cells, data, folds = (
-        _cells(draw.alphas, betas),
-        run.recipe(AnticipationRecipe).data,
-        run.record.folds,
-    )
+    cells = _cells(draw.alphas, betas)
+    data, folds = run.recipe(AnticipationRecipe).data, run.record.folds
     benchmark = run_benchmark(run)
     scoring = Scoring(label, benchmark, per_class)
     groups = {fold.split: Group(fold.split, fold.held_out, fold.train) for fold in folds}
@@ -186,10 +181,8 @@ def _score_file(
             raise AntcliError(
                 f"{path} holds '{unknown[0]}', which has no labels in {benchmark.root}; {advice}"
             )
-        groups, scoring = (
-            _groups(futures.videos, benchmark),
-            Scoring(path.stem, benchmark, per_class),
-        )
+        groups = _groups(futures.videos, benchmark)
+        scoring = Scoring(path.stem, benchmark, per_class)
         rows = [
             row
             for alpha, own_betas in _cells(alphas, betas).items()

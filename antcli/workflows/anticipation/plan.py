@@ -28,9 +28,10 @@ def plan(
     benchmark = open_benchmark(root)
     splits = choose_splits(split, benchmark.splits, benchmark.root / "splits")
     folds = dict(_prepare_fold(benchmark, number, recipe) for number in splits)
-    files = {v.features.path: v.features for videos in folds.values() for v in videos.values()}
-    for file in track(list(files.values()), "Checking features"):
-        file.read()
+    if recipe.data.observe == "features":  # labels have been read and checked already
+        files = {v.features.path: v.features for videos in folds.values() for v in videos.values()}
+        for file in track(list(files.values()), "Checking features"):
+            file.read()
 
     def task(fold: FoldRecord, device: "torch.device") -> Task:
         from antcli.methods.anticipation.model import AnticipationModel

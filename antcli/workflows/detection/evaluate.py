@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from antcli.core.errors import AntcliError, did_you_mean
+from antcli.core.errors import AntcliError, did_you_mean, first_and_more
 from antcli.core.segments import Detection, Segment
 from antcli.data.detection.activitynet import read_results
 from antcli.data.detection.annotations import Annotations
@@ -139,8 +139,7 @@ def _oddities(
         "videos outside those, whose detections count as false": predicted - truth.keys(),
     }
     return [
-        f"{model} has {what}: {min(names)}"
-        + (f" and {len(names) - 1} more." if len(names) > 1 else ".")
+        f"{model} has {what}: {first_and_more(sorted(names))}."
         for what, names in cases.items()
         if names
     ]
