@@ -204,7 +204,7 @@ def test_a_table_of_tags_as_people_save_it(text):
     Path("labels.csv").write_bytes(text.encode())
     videos = read_annotations(Path()).videos
     assert {name: (v.subset, v.tags) for name, v in videos.items()} == {
-        "a.mp4": ("train", {"Cut", "mix up"}),
+        "a": ("train", {"Cut", "mix up"}),
         "b": ("train", set()),
     }
 
@@ -213,15 +213,15 @@ def test_a_table_of_tags_as_people_save_it(text):
     ("text", "expected"),
     [
         ("v0,cut", "has no header"),
-        ("video,label\nv0,cut,mix", "line 2 does not fit"),
+        ("video,label\nv0,cut,mix", "row 2 does not fit"),
         ('video,label\nv0,"cut\nv1,mix', "does not fit"),
         ("video,label,split\nv0,cut,train\nv0,mix,test", "choose one"),
-        ("video,label,split\nv0,cut,\n", "write train or test"),
+        ("video,label,split\nv0,cut,\nv1,cut,train", "write train or test"),
         ("video,label\nv0,cut\nv1,cut; mix", "a row for each tag"),
         ("video,label,subset\nv0,cut,test", "only test videos"),
         ("video,label\nv0,", "labels no video"),
         ("video,label\nv00,cut", "did you mean 'v0'"),
-        ("video,label\nv0,cut\nv0.mp4,mix", "both mean"),
+        ("video,label\nv0,cut\nold/v0.mp4,mix", "both mean"),
         ("video,label\nv0,cut", "data.seconds_per_row"),
     ],
 )
@@ -232,8 +232,8 @@ def test_bad_tables(tagged, shell, text, expected):
 
 def test_mistakes(tagged, shell):
     assert "`antcli train facnet`" in shell.refuses("localize")
-    assert "model.streams=1" in shell.refuses("train", "facnet-thumos14")
-    assert "seconds_per_row" in shell.refuses("train", "facnet-thumos14", "--set=model.streams=1")
+    assert "seconds_per_row" in shell.refuses("train", "facnet-thumos14")
+    assert "streams=1" in shell.refuses("train", "facnet-thumos14", "--set=data.seconds_per_row=2")
     assert "'train' or 'validation'" in shell.refuses(
         "train", "facnet", "--set=data.train_subset=all"
     )

@@ -17,7 +17,7 @@ def evaluate(
     ] = None,
     predictions: Annotated[
         Path | None,
-        typer.Option(help="Score these futures (.npz) or detections (.json), not a run."),
+        typer.Option(help="Score futures (.npz), detections (.json) or moments (.jsonl)."),
     ] = None,
     truth: Annotated[
         Path | None, typer.Option(help="For --predictions: the labels, or their folder.")
@@ -31,7 +31,7 @@ def evaluate(
         typer.Option(help="Predicted share; repeatable. By default 0.1, 0.2, 0.3 and 0.5."),
     ] = None,
     tiou: Annotated[
-        list[float] | None, typer.Option(help="For detections; repeatable. By default 0.1 to 0.7.")
+        list[float] | None, typer.Option(help="For detections and moments; repeatable.")
     ] = None,
     protocol: Annotated[
         str | None, typer.Option(help="For detections: seconds, or grid as in FAC-Net's paper.")
@@ -45,7 +45,7 @@ def evaluate(
     form: FormatOption = Format.TABLE,
     device: DeviceOption = "auto",
 ) -> None:
-    """Score futures by MoC, or detections by mAP."""
+    """Score futures by MoC, detections by mAP, or moments by R1 and mAP."""
     from antcli.cli.output import show
     from antcli.cli.score_tables import score_tables
     from antcli.cli.terminal import say

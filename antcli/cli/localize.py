@@ -9,31 +9,42 @@ import antcli
 from antcli.cli.options import DeviceOption, Format, FormatOption, RunOption, VideosArgument
 from antcli.core.errors import first_and_more
 
-_TERMINAL_ROWS = 40
+_TERMINAL_ROWS, _TERMINAL_CURVES = 40, 8
 
 
 def localize(
     videos: VideosArgument = None,
     run: RunOption = None,
-    top: Annotated[int | None, typer.Option(help="Keep each video's K best.", metavar="K")] = None,
+    query: Annotated[
+        list[str] | None, typer.Option(help="Find the moment that this describes; repeatable.")
+    ] = None,
+    top: Annotated[
+        int | None, typer.Option(help="Keep the K best of each video and query.", metavar="K")
+    ] = None,
     out: Annotated[
-        Path | None, typer.Option(help="Also write ActivityNet .json, .csv or .vtt subtitles.")
+        Path | None,
+        typer.Option(help="Also write .csv, .vtt subtitles, and .json, or for queries .jsonl."),
     ] = None,
     form: FormatOption = Format.TABLE,
     device: DeviceOption = "auto",
 ) -> None:
-    """Find where each action happens in videos."""
+    """Find where each action happens in videos, or the moment that a sentence describes."""
     from antcli.cli.output import Table, shortened, show
-    from antcli.data.detection.results import COLUMNS
+    from antcli.cli.timelines import print_curve
 
-    result = antcli.localize(videos or (), run=run, top=top, out=out, device=device)
+    result = antcli.localize(
+        videos or (), run=run, query=query or (), top=top, out=out, device=device
+    )
     cells = [
         [video, found.label, f"{found.start:.1f}", f"{found.end:.1f}", f"{found.score:.3f}"]
-        for video, detections in result.detections.items()
-        for found in sorted(detections, key=lambda found: found.start)
+        for video, own in result.detections.items()
+        for found in (own if result.answers else sorted(own, key=lambda found: found.start))
     ]
     cells, notes = shortened(form, cells, _TERMINAL_ROWS)
     if empty := [video for video, detections in result.detections.items() if not detections]:
-        notes.insert(0, f"No action was found in {first_and_more(empty)}.")
-    table = Table(["Video", "Label", "Start (s)", "End (s)", "Score"], [cells], text_columns=2)
-    show(form, result.rows, [table], notes, COLUMNS)
+        notes.insert(0, f"Nothing was found in {first_and_more(empty)}.")
+    header = ["Video", result.columns[1].title(), "Start (s)", "End (s)", "Score"]
+    show(form, result.rows, [Table(header, [cells], text_columns=2)], notes, result.columns)
+    if form is Format.TABLE and len(result.answers) <= _TERMINAL_CURVES:
+        for _, video, text, answer in result.answers:
+            print_curve(f"Highlight of '{text}' in {video}", answer.highlight, answer.edges[-1])

@@ -1,10 +1,11 @@
 """Flat score rows, laid out as tables."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import fmean, stdev
 
 from antcli.cli.output import Table
+from antcli.metrics.grounding import TIOUS
 from antcli.workflows.scores import Evaluation, Score
 
 # Title and decimals.
@@ -15,11 +16,48 @@ _METRICS = {
     "diversity": ("Diversity", 1),
     "brier": ("Brier", 3),
 }
+_MOMENT_METRICS = {
+    "r1": "R1",
+    "map": "mAP",
+    "average_map": "mAP\naverage",
+    "mean_iou": "Mean\nIoU",
+    "highlight_map": "mAP",
+    "hit1": "HIT@1",
+}
 _RECALLS = {"mean_recall": "Mean", "top1_recall": "Top-1", "consensus_recall": "Consensus"}
 
 
 def score_tables(result: Evaluation) -> list[Table]:
-    return _future_tables(result) if "alpha" in result.rows[0] else [_map_table(result.rows)]
+    if "alpha" in result.rows[0]:
+        return _future_tables(result)
+    is_grounding = result.rows[0].keys() & {"bucket", "level"}
+    return _moment_tables(result.rows) if is_grounding else [_map_table(result.rows)]
+
+
+def _moment_tables(rows: Sequence[Score]) -> list[Table]:
+    """Moments, with the thresholds that papers show unless others were asked for; highlights."""
+    tious = sorted({row["tiou"] for row in rows if "tiou" in row})
+    shown = {"r1": (0.5, 0.7), "map": (0.5, 0.75)} if tuple(tious) == TIOUS else {}
+    moments: dict[str, dict[str, float]] = defaultdict(dict)
+    highlights: dict[str, dict[str, float]] = defaultdict(dict)
+    for row in rows:
+        model, metric, title = row["model"], row["metric"], _MOMENT_METRICS[row["metric"]]
+        if "level" in row:
+            highlights[model][f"{row['level'].replace('_', ' ')}\n{title}"] = row["value"]
+        elif row["bucket"] != "full":
+            if metric == "average_map":
+                moments[model][f"mAP\n{row['bucket']}"] = row["value"]
+        elif "tiou" not in row:
+            moments[model][title] = row["value"]
+        elif row["tiou"] in shown.get(metric, tious):
+            moments[model][f"{title}\n@{row['tiou']:g}"] = row["value"]
+    return [_by_model(values) for values in (moments, highlights) if values]
+
+
+def _by_model(values: Mapping[str, Mapping[str, float]]) -> Table:
+    columns = list({column: None for own in values.values() for column in own})
+    lines = [[model, *(_number(own.get(c), 1) for c in columns)] for model, own in values.items()]
+    return Table(["Model", *columns], [lines], 1)
 
 
 def _map_table(rows: Sequence[Score]) -> Table:

@@ -25,13 +25,24 @@ def segment_edges(labels: NDArray[np.int16]) -> NDArray[np.int64]:
 
 
 def intersections(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Starts and ends (M, 2) and (N, 2) -> the time that each pair shares (M, N)."""
-    starts, ends = np.maximum(first[:, :1], second[:, 0]), np.minimum(first[:, 1:2], second[:, 1])
-    return np.asarray(np.maximum(ends - starts, 0))
+    """Starts and ends (..., M, 2) and (..., N, 2) -> the time that each pair shares (..., M, N)."""
+    starts = np.maximum(first[..., :1], second[..., None, :, 0])
+    return np.asarray(np.maximum(np.minimum(first[..., 1:2], second[..., None, :, 1]) - starts, 0))
 
 
 def overlaps(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Starts and ends (M, 2) and (N, 2) -> intersection over union (M, N)."""
-    shared = intersections(first, second)
-    union = (second[:, 1] - second[:, 0]) + (first[:, 1:2] - first[:, :1]) - shared
+    """Starts and ends (..., M, 2) and (..., N, 2) -> intersection over union (..., M, N)."""
+    shared, others = intersections(first, second), second[..., None, :, 1] - second[..., None, :, 0]
+    union = others + (first[..., 1:2] - first[..., :1]) - shared
     return np.divide(shared, union, out=np.zeros(shared.shape), where=shared > 0)
+
+
+def best_apart(found: NDArray[np.float64], limit: float, count: int) -> NDArray[np.float64]:
+    """Starts, ends and scores (N, 3) -> the `count` best, of which no two have IoU over `limit`."""
+    rest = found[np.argsort(-found[:, 2], kind="stable")]
+    rest = rest[rest[:, 1] > rest[:, 0]]
+    kept: list[NDArray[np.float64]] = []
+    while len(rest) and len(kept) < count:
+        kept.append(rest[0])
+        rest = rest[1:][overlaps(rest[:1], rest[1:])[0] <= limit]
+    return np.array(kept).reshape(-1, 3)

@@ -12,9 +12,10 @@ from antcli.core.errors import AntcliError, did_you_mean
 from antcli.core.files import read_text
 from antcli.core.progress import log
 from antcli.core.timebase import TimeBase
-from antcli.data.benchmark import Benchmark, Fold, features_folder
+from antcli.data.benchmark import Benchmark, features_folder
 from antcli.data.classes import MAX_ID, Classes
 from antcli.data.features import FeatureFile
+from antcli.data.folds import Fold
 from antcli.data.tables import read_table
 from antcli.data.videos import FeatureSpec, Video
 

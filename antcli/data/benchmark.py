@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 from os.path import expanduser
@@ -15,16 +14,11 @@ from antcli.core.errors import AntcliError, did_you_mean
 from antcli.core.files import is_hidden, read_text
 from antcli.core.timebase import TimeBase
 from antcli.data.classes import Classes, read_mapping
+from antcli.data.folds import Fold
 from antcli.data.label_rows import LabelRows
 from antcli.data.videos import FeatureSpec, Video, lengths_agree, open_videos
 
 _TEST_LIST = re.compile(r"test\.split([1-9][0-9]*|0)\.bundle")
-
-
-@dataclass(frozen=True)
-class Fold:
-    train: list[str]
-    test: list[str]
 
 
 def features_folder(root: Path, setting: str, split: int) -> Path:

@@ -1,40 +1,106 @@
-"""Tables as people save them: any common separator, a title above the header, and empty rows."""
+"""Tables as people save them: any common separator or XLSX, a title above, and empty rows."""
 
 import csv
+import datetime
 import io
-from collections.abc import Iterator, Sequence
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from antcli.core.errors import AntcliError
 from antcli.core.files import read_text
+from antcli.core.limits import MAX_LABEL_ROWS, MAX_TEXT_BYTES, require_at_most
 
 _SEPARATORS = ",;\t|"
+_HEADER_WITHIN = 1000  # rows
+_SHEET_COLUMNS = 256
+Rows = Iterator[tuple[int, list[str]]]
 
 
-def read_table(path: Path, required: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each row's line number and cells, by lower-case column name.
+def read_table(
+    path: Path, required: Sequence[str], synonyms: Mapping[str, Sequence[str]] | None = None
+) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each row's number and cells, by lower-case column name.
 
-    The header is the first row that holds the `required` names, and it settles the separator.
+    The header is the first row that holds the `required` names, and it settles the separator or
+    the sheet. A column that is missing may be there under one of its `synonyms`.
     """
+    readings = _sheets(path) if path.suffix.lower() == ".xlsx" else _separated(path)
+    fitting = [(h, rows) for rows in readings if (h := _header(rows, required, synonyms or {}))]
+    if not fitting:
+        raise AntcliError(f"{path} has no header; name the columns {', '.join(required)}.")
+    if fitting[1:] and path.suffix.lower() == ".xlsx":
+        raise AntcliError(f"{path} has such a table on several sheets; put all rows on one.")
+    header, rows = fitting[0]
+    if twice := [name for name in header if name and header.count(name) > 1]:
+        raise AntcliError(f"{path} has two columns named '{twice[0]}'; rename one.")
+    for number, row in rows:
+        require_at_most(number, MAX_LABEL_ROWS, "rows", path, "divide it")
+        cells = dict(zip(header, row + [""] * len(header), strict=False))
+        if any(row[len(header) :]) or any("\n" in cells[name] for name in required):
+            raise AntcliError(
+                f"{path} row {number} does not fit the header; put each cell on one line, in "
+                "quotes if it holds the separator."
+            )
+        if any(row):
+            yield number, cells
+
+
+def _header(
+    rows: Rows, required: Sequence[str], synonyms: Mapping[str, Sequence[str]]
+) -> list[str] | None:
+    for _, (_, row) in zip(range(_HEADER_WITHIN), rows, strict=False):
+        names = [re.sub(r"\s+", " ", cell.lower()) for cell in row]
+        for name, others in synonyms.items():
+            plain = [column.replace("_", " ") for column in names]
+            if name not in names and (found := [other for other in others if other in plain]):
+                names[plain.index(found[0])] = name
+        if set(required) <= set(names):
+            return names
+    return None
+
+
+def _separated(path: Path) -> list[Rows]:
     text = read_text(path)
+
+    def rows(separator: str) -> Rows:
+        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+        try:
+            yield from ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
+        except csv.Error as error:
+            raise AntcliError(f"{path} is not a table ({error}); save it as CSV.") from None
+
+    return [rows(separator) for separator in _SEPARATORS if separator in text or separator == ","]
+
+
+def _sheets(path: Path) -> list[Rows]:
+    import openpyxl
+
     try:
-        for separator in _SEPARATORS:
-            reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-            rows = ([cell.strip() for cell in row] for row in reader)
-            headers = ([cell.lower() for cell in row] for row in rows)
-            if header := next((row for row in headers if set(required) <= set(row)), None):
-                break
-        else:
-            raise AntcliError(f"{path} has no header; name the columns {', '.join(required)}.")
-        if twice := [name for name in header if name and header.count(name) > 1]:
-            raise AntcliError(f"{path} has two columns named '{twice[0]}'; rename one.")
-        for row in filter(any, rows):
-            cells = dict(zip(header, row + [""] * len(header), strict=False))
-            if any(row[len(header) :]) or any("\n" in cells[name] for name in required):
-                raise AntcliError(
-                    f"{path} line {reader.line_num} does not fit the header; put each cell on one "
-                    f"line, in quotes if it holds '{separator}'."
-                )
-            yield reader.line_num, cells
-    except csv.Error as error:
-        raise AntcliError(f"{path} is not a table ({error}); save it as CSV.") from None
+        with zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+        require_at_most(size, MAX_TEXT_BYTES, "bytes", path, "divide it")
+        with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
+            sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
+            cells = [
+                [
+                    (number, [_text(cell) for cell in row[:_SHEET_COLUMNS]])
+                    for number, row in enumerate(sheet.values, 1)
+                    if row.count(None) < len(row)
+                ]
+                for sheet in sheets
+                if not sheet.reset_dimensions()  # the stated ones are often wrong
+            ]
+    except (AntcliError, OSError):
+        raise
+    except Exception:  # openpyxl has no error of its own for a damaged file
+        raise AntcliError(f"{path} is not an XLSX workbook; save it again, or as CSV.") from None
+    return [iter(rows) for rows in cells]
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, datetime.timedelta):
+        return repr(cell.total_seconds())
+    return "" if cell is None else str(cell).strip()

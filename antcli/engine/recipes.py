@@ -10,9 +10,10 @@ from pydantic import BaseModel, ValidationError
 from antcli.core.errors import AntcliError, did_you_mean, one_of
 from antcli.core.files import read_text
 from antcli.methods.anticipation.config import AnticipationRecipe
+from antcli.methods.eatr.config import EatrRecipe
 from antcli.methods.facnet.config import FacnetRecipe
 
-Recipe = AnticipationRecipe | FacnetRecipe
+Recipe = AnticipationRecipe | FacnetRecipe | EatrRecipe
 _METHODS: dict[str, type[Recipe]] = {k.model_fields["method"].default: k for k in get_args(Recipe)}
 DEFAULT_RECIPE = "manta-fast"
 

@@ -16,6 +16,7 @@ from antcli.core.files import read_text, write_text
 from antcli.core.progress import log
 from antcli.core.settings import Settings
 from antcli.data.classes import Classes
+from antcli.data.folds import Fold
 from antcli.data.videos import FeatureSpec
 from antcli.engine.recipes import Recipe
 
@@ -29,6 +30,11 @@ class FoldRecord(Settings):
     train: tuple[str, ...]
     held_out: tuple[str, ...]
     features: FeatureSpec
+
+    @classmethod
+    def of(cls, split: int, fold: Fold, features: FeatureSpec) -> "FoldRecord":
+        train, held_out = tuple(fold.train), tuple(fold.test)
+        return cls(split=split, train=train, held_out=held_out, features=features)
 
 
 class RunRecord(Settings):
@@ -126,45 +132,46 @@ def _read_run(folder: Path) -> Run:
         raise AntcliError(f"{path} is damaged; restore it, or train again.") from None
 
 
-def open_run(
-    project: Path, run: "str | Path | Run | None", kind: type[Recipe] | None = None
-) -> Run:
-    """A finished run by name or folder; for None, the newest. Its recipe must be of `kind`."""
-    found = run if isinstance(run, Run) else _find_run(project, run, kind)
-    if kind:
-        found.recipe(kind)
-    return found
-
-
-def _find_run(project: Path, run: str | Path | None, kind: type[Recipe] | None) -> Run:
-    folders = {path.parent.name: path.parent for path in (project / "runs").glob(f"*/{_RECORD}")}
-    if run is None:
-        return _newest_run(project, list(folders.values()), kind)
-    folder = folders.get(str(run), Path(run))
-    if not (folder / _RECORD).is_file():
-        advice = did_you_mean(str(run), folders, f"make one with `{_training_command(kind)}`")
-        raise AntcliError(f"--run {run} is not in {project / 'runs'}; {advice}")
-    found = _read_run(folder)
+def open_run(project: Path, run: "str | Path | Run | None", *kinds: type[Recipe]) -> Run:
+    """A finished run by name or folder; for None, the newest. Its recipe must be of a `kinds`."""
+    command = _training_command(kinds[0] if kinds else None)
+    found = run or newest_run(project, *kinds)
+    if found is None:
+        raise AntcliError(
+            f"There is no finished run that suits this command in {project / 'runs'}; "
+            f"make one with `{command}`."
+        )
+    if not isinstance(found, Run):
+        folders = _folders(project)
+        folder = folders.get(str(found), Path(found))
+        if not (folder / _RECORD).is_file():
+            advice = did_you_mean(str(found), folders, f"make one with `{command}`")
+            raise AntcliError(f"--run {found} is not in {project / 'runs'}; {advice}")
+        found = _read_run(folder)
     if not found.record.finished:
-        raise AntcliError(f"{folder} has not finished training; wait for it, or train again.")
+        raise AntcliError(f"{found.folder} has not finished training; wait for it, or train again.")
+    if kinds and not isinstance(found.record.recipe, kinds):
+        found.recipe(kinds[0])
     return found
 
 
-def _newest_run(project: Path, folders: list[Path], kind: type[Recipe] | None) -> Run:
+def newest_run(project: Path, *kinds: type[Recipe]) -> Run | None:
+    """Of the finished ones, with a recipe of one of the `kinds` if any are given."""
     finished = {}
-    for folder in folders:
+    for folder in _folders(project).values():
         try:
             run = _read_run(folder)
         except AntcliError as error:
             log.warning("Passing over a run: %s", error)
             continue
-        if run.record.finished and isinstance(run.record.recipe, kind or Recipe):
+        if run.record.finished and isinstance(run.record.recipe, kinds or Recipe):
             finished[run.record.finished] = run
     if not finished:
-        raise AntcliError(
-            f"There is no finished run that suits this command in {project / 'runs'}; "
-            f"make one with `{_training_command(kind)}`."
-        )
+        return None
     newest = finished[max(finished)]
     log.info("Using the newest run, %s.", newest.name)
     return newest
+
+
+def _folders(project: Path) -> dict[str, Path]:
+    return {path.parent.name: path.parent for path in (project / "runs").glob(f"*/{_RECORD}")}

@@ -94,9 +94,11 @@ class Trainer:
             )
         for index, parameter in enumerate(self._parameters):
             parameter.grad = sums.get(index)
-        if self._settings.schedule == "cosine":
+        if self._settings.clip_norm:
+            torch.nn.utils.clip_grad_norm_(self._parameters, self._settings.clip_norm, foreach=True)
+        if self._settings.schedule in ("cosine", "steps"):
             for group in self._optimiser.param_groups:
-                group["lr"] = self._cosine_rate()
+                group["lr"] = self._scheduled_rate()
         self._optimiser.step()
         if self._step % self._settings.ema_every == 0 or self._step == self._total_steps:
             with torch.no_grad():
@@ -111,7 +113,10 @@ class Trainer:
         # The fused optimiser reads raw memory, so a gradient must be laid out like its parameter.
         return loss.item(), {i: g.contiguous() for i, g in enumerate(gradients) if g is not None}
 
-    def _cosine_rate(self) -> float:
+    def _scheduled_rate(self) -> float:
+        if self._settings.schedule == "steps":
+            drops = (self._step - 1) // (self._task.steps_per_epoch * self._settings.drop_every)
+            return self._settings.learning_rate * 0.1**drops
         warmup = min(1.0, self._step / (_WARMUP_SHARE * self._total_steps))
         decay = (1 + math.cos(math.pi * (self._step - 1) / self._total_steps)) / 2
         return self._settings.learning_rate * warmup * decay

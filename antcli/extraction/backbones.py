@@ -1,8 +1,6 @@
 """Networks that turn windows of frames into feature rows."""
 
-import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +10,7 @@ from torch import Tensor
 
 from antcli.core.errors import AntcliError, did_you_mean
 from antcli.data.records import FeatureRecipe, Stream
-from antcli.extraction.cache import fetching, tensor_hash
+from antcli.extraction.cache import CLIP_MODEL, fetching, root_logger_untouched, tensor_hash
 from antcli.extraction.i3d import I3D
 from antcli.extraction.i3d_weights import load_weights
 from antcli.extraction.pictures import Framing
@@ -83,20 +81,10 @@ def _i3d(
 def _clip(request: Request, dtype: torch.dtype, device: torch.device) -> Backbone:
     import open_clip
 
-    with fetching("--preset clip"), _root_logger_untouched():
-        network = open_clip.create_model("ViT-B-32-quickgelu", "openai").visual
+    with fetching("--preset clip"), root_logger_untouched():
+        network = open_clip.create_model(*CLIP_MODEL).visual
     config = network.preprocess_cfg | {"input_size": network.image_size, "fixed_input_size": True}
     return _image_model(request, network, config, dtype, device)
-
-
-@contextmanager
-def _root_logger_untouched() -> Iterator[None]:
-    """open_clip logs on the root logger, which would give it a handler for good."""
-    logging.root.addHandler(guard := logging.NullHandler())
-    try:
-        yield
-    finally:
-        logging.root.removeHandler(guard)
 
 
 def _timm(request: Request, dtype: torch.dtype, device: torch.device) -> Backbone:

@@ -1,6 +1,7 @@
 """The user's cache of weights: hash-checked downloads, and a name for any set of tensors."""
 
 import hashlib
+import logging
 import os
 import urllib.request
 from collections.abc import Iterator, Mapping
@@ -8,14 +9,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import platformdirs
-from torch import Tensor
 
 from antcli.core.errors import AntcliError
 from antcli.core.files import atomic_path
 from antcli.core.progress import progress
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
+CLIP_MODEL = "ViT-B-32-quickgelu", "openai"  # in open_clip
 _TIMEOUT_SECONDS = 30
 _MAX_BYTES = 1 << 30
 
@@ -24,7 +29,7 @@ def cache_folder() -> Path:
     return Path(os.environ.get("ANTCLI_CACHE") or platformdirs.user_cache_path("antcli"))
 
 
-def tensor_hash(tensors: Mapping[str, Tensor]) -> str:
+def tensor_hash(tensors: Mapping[str, "Tensor"]) -> str:
     """SHA-256 of names and values, so that it does not depend on the file they came in."""
     digest = hashlib.sha256()
     for name in sorted(tensors):
@@ -44,6 +49,16 @@ def fetching(option: str) -> Iterator[None]:
             f"The weights of {option} could not be loaded ({reason}); "
             "check the name and the connection."
         ) from None
+
+
+@contextmanager
+def root_logger_untouched() -> Iterator[None]:
+    """open_clip logs on the root logger, which would give it a handler for good."""
+    logging.root.addHandler(guard := logging.NullHandler())
+    try:
+        yield
+    finally:
+        logging.root.removeHandler(guard)
 
 
 def git_blob_id(path: Path) -> str:

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from antcli.core.errors import AntcliError
 from antcli.core.files import files_under, is_hidden
+from antcli.core.names import VIDEO_SUFFIX
 from antcli.data.features import SUFFIXES, FeatureFile
 from antcli.data.records import (
     FeatureRecipe,
@@ -18,12 +18,6 @@ from antcli.data.records import (
     read_record,
     record_path,
     write_record,
-)
-
-_VIDEO_SUFFIX = re.compile(
-    r"\.(3g[p2]|asf|avi|divx|dv|f4v|flv|gif|h26[45]|hevc|m2ts?|m[24]v|mjpe?g|mkv|mod|mov|mp4|"
-    r"mpe?g|mts|mxf|og[mv]|qt|rm|rmvb|ts|vob|webm|wmv|y4m)",
-    re.IGNORECASE,
 )
 
 
@@ -42,7 +36,7 @@ def find_videos(paths: Sequence[Path]) -> list[Path]:
 
 
 def videos_under(folder: Path) -> Iterator[Path]:
-    return (path for path in files_under(folder) if _VIDEO_SUFFIX.fullmatch(path.suffix))
+    return (path for path in files_under(folder) if VIDEO_SUFFIX.fullmatch(path.suffix))
 
 
 def _sha256(path: Path) -> str:

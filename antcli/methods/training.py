@@ -1,11 +1,13 @@
 """What a method hands to the trainer: its settings and its task."""
 
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol
 
 from pydantic import Field
 
 from antcli.core.settings import Settings
+from antcli.data.labels.marks import Reading
 
 if TYPE_CHECKING:
     import numpy as np
@@ -13,6 +15,18 @@ if TYPE_CHECKING:
 
 # One share of a batch's loss. Shares run on separate cores, and their gradients add up.
 LossShare = Callable[["torch.Generator"], "torch.Tensor"]
+Schedule = Literal["plateau", "cosine", "steps", "constant"]
+
+
+class DataSettings(Settings):
+    features: str = "features"
+    seconds_per_row: float = Field(default=0.0, ge=0)  # 0: from the stated durations
+    validation: float = Field(default=0.0, ge=0, lt=1)
+    label_fps: float = Field(default=0.0, ge=0, le=1_000_000)
+    tier: str = ""
+
+    def reading(self, root: Path) -> Reading:
+        return Reading(self.label_fps, self.tier, root / self.features)
 
 
 class TrainSettings(Settings):
@@ -21,7 +35,9 @@ class TrainSettings(Settings):
     min_epochs: int = Field(default=1, ge=1, le=1_000_000)
     batch_size: int = Field(default=16, ge=1)
     learning_rate: float = Field(default=5e-4, gt=0)
-    schedule: Literal["plateau", "cosine", "constant"] = "plateau"
+    schedule: Schedule = "plateau"
+    drop_every: int = Field(default=150, ge=1)  # epochs, for "steps"
+    clip_norm: float = Field(default=0.0, ge=0)
     beta2: float = Field(default=0.999, ge=0, lt=1)
     weight_decay: float = Field(default=0.0, ge=0)
     coupled_decay: bool = False

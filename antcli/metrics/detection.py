@@ -46,8 +46,12 @@ def _one_class(
         true_spans = np.array([(segment.start, segment.end) for segment in truth[video]])
         hits[:, ranks[video]] = _matches(overlaps(spans[ranks[video]], true_spans), tious)
     precision = hits.cumsum(axis=1) / np.arange(1, len(ranked) + 1)
-    best_from_here = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
-    return np.asarray((best_from_here * hits).sum(axis=1) / sum(map(len, truth.values())))
+    return np.asarray((envelope(precision) * hits).sum(axis=1) / sum(map(len, truth.values())))
+
+
+def envelope(precision: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Along the last axis, the best precision at that or any later rank."""
+    return np.maximum.accumulate(precision[..., ::-1], axis=-1)[..., ::-1]
 
 
 def _matches(tiou: NDArray[np.float64], thresholds: Sequence[float]) -> NDArray[np.bool_]:

@@ -6,12 +6,15 @@ from os import PathLike
 from pathlib import Path
 
 from antcli.core.errors import AntcliError, one_of
+from antcli.engine.recipes import Recipe
 from antcli.engine.runs import Run, open_run
 from antcli.methods.anticipation.config import AnticipationRecipe
+from antcli.methods.eatr.config import EatrRecipe
 from antcli.methods.facnet.config import FacnetRecipe
 from antcli.workflows.anticipation import evaluate as anticipation
 from antcli.workflows.arguments import Shares, as_shares, as_tious
 from antcli.workflows.detection import evaluate as detection
+from antcli.workflows.grounding import evaluate as grounding
 from antcli.workflows.scores import Evaluation
 
 RunName = str | Path | Run
@@ -34,10 +37,11 @@ def evaluate(
     device: str = "auto",
     project: str | Path = ".",
 ) -> Evaluation:
-    """Score runs on their held-out videos, or a file of futures or detections against `truth`.
+    """Score runs on their held-out videos, or a file of predictions against `truth`.
 
     A run's futures are those that `sample` last drew, unless `alpha`, `n`, `steps` or `seed` say
-    otherwise. Missing ones are drawn first. `subset`, `tiou` and `protocol` are for detections.
+    otherwise. Missing ones are drawn first. `subset` and `protocol` are for detections,
+    and `tiou` for those and for moments.
     """
     alphas, betas, tious = as_shares("--alpha", alpha), as_shares("--beta", beta), as_tious(tiou)
     futures = anticipation.FutureOptions(alphas, betas, per_class, n, steps, seed)
@@ -46,11 +50,9 @@ def evaluate(
     )
     drawing = {"--n": n, "--steps": steps, "--seed": seed}
     for_futures: dict[str, object] = {"--alpha": alphas, "--beta": betas, **drawing}
-    for_detections: dict[str, object] = {
-        "--tiou": tious,
-        "--protocol": protocol,
-        "--subset": subset,
-    }
+    for_detections: dict[str, object] = {"--protocol": protocol, "--subset": subset}
+    for_times = {"--tiou": tious, **for_detections}
+    not_for_moments = {**for_futures, **for_detections, "--per-class": per_class or None}
     names = [run] if isinstance(run, str | PathLike | Run) else list(run)
 
     if predictions is not None:
@@ -59,23 +61,29 @@ def evaluate(
         if path.suffix.lower() == ".json":
             _refuse(for_futures, f"{path} holds detections")
             return detection.evaluate_file(path, truth, subset, detections)
-        _refuse(for_detections, f"Detections come as .json, so {path} is taken for futures")
+        if path.suffix.lower() == ".jsonl":
+            _refuse(not_for_moments, f"{path} holds moments")
+            return grounding.evaluate_file(path, truth, tious)
+        _refuse(for_times, f"{path} is neither .json nor .jsonl, so it is taken for futures")
         return anticipation.evaluate_file(path, truth, futures)
 
     _refuse(
         {"--truth": truth, "--subset": subset}, "Without --predictions, a run's own data is used"
     )
-    kind = (
-        FacnetRecipe
-        if _given(for_detections)
-        else AnticipationRecipe
-        if _given(for_futures)
-        else None
-    )
-    runs = _labelled([open_run(Path(project), name, kind) for name in names or [None]])  # type: ignore[list-item]
-    if isinstance(next(iter(runs.values())).record.recipe, FacnetRecipe):
+    kinds: list[type[Recipe]] = []
+    if _given(for_times):
+        kinds = [FacnetRecipe] if _given(for_detections) else [FacnetRecipe, EatrRecipe]
+    elif _given(for_futures):
+        kinds = [AnticipationRecipe]
+    opened = [open_run(Path(project), name, *kinds) for name in names]
+    runs = _labelled(opened or [open_run(Path(project), None, *kinds)])
+    recipe = next(iter(runs.values())).record.recipe
+    if isinstance(recipe, FacnetRecipe):
         _refuse(for_futures, "A FAC-Net run finds actions in time")
         return detection.evaluate_runs(runs, detections, device)
+    if isinstance(recipe, EatrRecipe):
+        _refuse(not_for_moments, "An EaTR run finds the moments that sentences describe")
+        return grounding.evaluate_runs(runs, tious, device)
     return anticipation.evaluate_runs(runs, futures, device)
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from antcli.core.errors import AntcliError, one_of
 from antcli.core.progress import log
-from antcli.data.records import FeatureRecipe
 from antcli.extraction import presets
 from antcli.extraction.folder import FeatureFolder, Job, find_videos
 from antcli.extraction.presets import Request
@@ -85,15 +84,17 @@ def extract(
 
 
 def features_for(
-    videos: Sequence[Path], recipe: FeatureRecipe, shared: Path, own: Path, device: str
+    videos: Sequence[Path], request: Request, shared: Path, own: Path, device: str
 ) -> dict[Path, Path]:
-    """Each video's features under `recipe`: from the folder `shared`, or else made in `own`."""
+    """Each video's features as requested: from the folder `shared`, or else made in `own`."""
     files = {}
-    if shared.is_dir() and (folder := FeatureFolder(shared)).recipes == [recipe]:
+    if shared.is_dir() and [*map(Request.of, (folder := FeatureFolder(shared)).recipes)] == [
+        request
+    ]:
         files = {job.video: job.target for job in folder.jobs(videos) if folder.is_done(job)}
     folder = FeatureFolder(own)
     jobs = folder.jobs([video for video in videos if video not in files])
-    result = _run(jobs, folder, Request.of(recipe), _Means(device))
+    result = _run(jobs, folder, request, _Means(device))
     if result.failed:
         raise AntcliError(next(iter(result.failed.values())))
     return files | result.skipped | result.written

@@ -8,6 +8,7 @@ from antcli.core.files import is_hidden
 from antcli.data.features import SUFFIXES
 from antcli.engine.runs import Run
 from antcli.extraction.folder import videos_under
+from antcli.extraction.presets import Request
 from antcli.workflows.extract import features_for
 
 
@@ -34,7 +35,8 @@ def extracted(files: Sequence[Path], run: Run, project: Path, device: str) -> di
                 f"{videos[0]} is not a feature file, and the features of run {run.name} have no "
                 "record of how they were made; pass features that were made like them."
             )
-        ready |= features_for(videos, recipe, project / "features", run.folder / "features", device)
+        shared, own = project / "features", run.folder / "features"
+        ready |= features_for(videos, Request.of(recipe), shared, own, device)
     return ready
 
 

@@ -12,6 +12,8 @@ class Score(TypedDict):
     alpha: NotRequired[float]
     beta: NotRequired[float]
     tiou: NotRequired[float]
+    bucket: NotRequired[str]
+    level: NotRequired[str]
     metric: str
     value: float
     label: NotRequired[str]  # the class, on a score of one class

@@ -4,18 +4,16 @@ import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated as WithRule
-from typing import TypeVar
 
-from pydantic import BaseModel, Field, FiniteFloat, ValidationError
+from pydantic import BaseModel, Field, FiniteFloat
 from typing_extensions import TypedDict
 
-from antcli.core.errors import AntcliError
 from antcli.core.files import read_text
 from antcli.core.segments import Detection, Segment
 from antcli.core.version import __version__
-from antcli.data.detection.annotations import Annotated, subset_name
-
-File = TypeVar("File", bound=BaseModel)
+from antcli.data.detection.annotations import Annotated
+from antcli.data.folds import subset_name
+from antcli.data.json_files import parse_json
 
 
 class _Instance(TypedDict):
@@ -41,20 +39,10 @@ class _Results(BaseModel):
     results: dict[str, list[_Result]]
 
 
-def _parse(path: Path, layout: type[File], what: str) -> File:
-    try:
-        return layout.model_validate_json(read_text(path))
-    except ValidationError as error:
-        problem = error.errors()[0]
-        place = f" at {'/'.join(map(str, problem['loc']))}" if problem["loc"] else ""
-        raise AntcliError(
-            f"{path} is not ActivityNet {what} ({problem['msg']}{place}); correct it."
-        ) from None
-
-
 def read_ground_truth(path: Path) -> dict[str, Annotated]:
     videos = {}
-    for name, entry in _parse(path, _Truth, "ground truth").database.items():
+    truth = parse_json(read_text(path), _Truth, path, "ActivityNet ground truth")
+    for name, entry in truth.database.items():
         videos[name] = Annotated(subset_name(entry.subset), entry.duration or None)
         for instance in entry.annotations:
             videos[name].add(Segment(instance["label"], *instance["segment"]))
@@ -62,9 +50,10 @@ def read_ground_truth(path: Path) -> dict[str, Annotated]:
 
 
 def read_results(path: Path) -> dict[str, list[Detection]]:
+    file = parse_json(read_text(path), _Results, path, "ActivityNet results JSON")
     return {
         video: [Detection(result["label"], *result["segment"], result["score"]) for result in found]
-        for video, found in _parse(path, _Results, "results JSON").results.items()
+        for video, found in file.results.items()
     }
 
 

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from antcli.core.errors import AntcliError
 from antcli.core.segments import Segment
-
-_SPELLINGS = {"training": "train", "val": "validation", "testing": "test"}
+from antcli.data.folds import subset_name
 
 
 @dataclass
@@ -22,10 +21,6 @@ class Annotated:
     def add(self, segment: Segment) -> None:
         self.segments.append(segment)
         self.tags.add(segment.label)
-
-
-def subset_name(text: str) -> str:
-    return _SPELLINGS.get(text.strip().lower(), text.strip().lower())
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ from pathlib import Path
 from antcli.core.errors import AntcliError
 from antcli.core.files import is_hidden, read_text
 from antcli.core.segments import Segment
-from antcli.data.detection.annotations import Annotated, subset_name
+from antcli.data.detection.annotations import Annotated
+from antcli.data.folds import subset_name
 
 _FILE = re.compile(r"(?!split_)(.+)_(val|test)\.txt", re.IGNORECASE)
 

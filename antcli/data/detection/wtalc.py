@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from antcli.core.errors import AntcliError
 from antcli.core.segments import Segment
 from antcli.data.arrays import reading_arrays
-from antcli.data.detection.annotations import Annotated, subset_name
+from antcli.data.detection.annotations import Annotated
 from antcli.data.detection.thumos import add_ambiguous, annotation_files
+from antcli.data.folds import subset_name
 
 _FIX = "download W-TALC's files again"
 _ALLOWED = {

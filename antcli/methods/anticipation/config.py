@@ -5,18 +5,16 @@ from typing import Literal, Self
 from pydantic import Field, NonNegativeInt, model_validator
 
 from antcli.core.settings import Settings
-from antcli.methods.training import TrainSettings
+from antcli.methods.training import DataSettings, TrainSettings
 
 MAX_STEPS = 1000
 
 
-class DataSettings(Settings):
+class AnticipationDataSettings(DataSettings):
     observe: Literal["features", "labels", "recognised"] = "features"
-    features: str = "features"
     stride: int = Field(default=3, ge=1, le=1_000_000)
     rows: int = Field(default=0, ge=0, le=100_000)
     standardise: bool = False
-    validation: float = Field(default=0.0, ge=0, lt=1)
 
 
 class ModelSettings(Settings):
@@ -71,7 +69,7 @@ class SampleSettings(Settings):
 class AnticipationRecipe(Settings):
     method: Literal["anticipation"] = "anticipation"
     description: str = ""
-    data: DataSettings = DataSettings()
+    data: AnticipationDataSettings = AnticipationDataSettings()
     model: ModelSettings = ModelSettings()
     train: AnticipationTrainSettings = AnticipationTrainSettings()
     sample: SampleSettings = SampleSettings()

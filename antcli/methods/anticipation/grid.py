@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from antcli.data.videos import Video
-from antcli.methods.anticipation.config import DataSettings
+from antcli.methods.anticipation.config import AnticipationDataSettings
 from antcli.metrics.anticipation import REACH, frame_at
 
 # With `data.rows`, a video is read at this many frames for each row or more, and at under twice it.
@@ -23,7 +23,7 @@ class Grid:
     observed: int  # the rows that start before the cut
 
     @classmethod
-    def at(cls, alpha: float, frames: int, data: DataSettings) -> "Grid":
+    def at(cls, alpha: float, frames: int, data: AnticipationDataSettings) -> "Grid":
         cut, end = frame_at(alpha, frames), max(1, frame_at(alpha + REACH, frames))
         if not data.rows:
             starts = np.arange(0, end, data.stride)
@@ -71,7 +71,7 @@ class Grid:
 class Past:
     """The features of a video up to the latest cut that it will be asked for, read once."""
 
-    def __init__(self, video: Video, latest_alpha: float, data: DataSettings) -> None:
+    def __init__(self, video: Video, latest_alpha: float, data: AnticipationDataSettings) -> None:
         self.video = video
         self._stride = data.stride
         if data.rows:

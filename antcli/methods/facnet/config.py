@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from antcli.core.settings import Settings
-from antcli.methods.training import TrainSettings
+from antcli.methods.training import DataSettings, Schedule, TrainSettings
 from antcli.metrics.detection import TIOUS
 
 
@@ -23,13 +23,10 @@ Numbers = Annotated[
 ]
 
 
-class DataSettings(Settings):
-    features: str = "features"
-    seconds_per_row: float = Field(default=0.0, ge=0)  # 0: from the stated durations
+class FacnetDataSettings(DataSettings):
     train_subset: str = ""
     test_subset: str = ""
     standardise: bool = False
-    validation: float = Field(default=0.0, ge=0, lt=1)
 
 
 class ModelSettings(Settings):
@@ -55,7 +52,7 @@ class ModelSettings(Settings):
 class FacnetTrainSettings(TrainSettings):
     batch_size: int = Field(default=10, ge=1)
     learning_rate: float = Field(default=1e-4, gt=0)
-    schedule: Literal["plateau", "cosine", "constant"] = "constant"
+    schedule: Schedule = "constant"
     beta2: float = Field(default=0.99, ge=0, lt=1)
     weight_decay: float = Field(default=0.005, ge=0)
     coupled_decay: bool = True
@@ -80,7 +77,7 @@ class DecodeSettings(Settings):
 class FacnetRecipe(Settings):
     method: Literal["facnet"] = "facnet"
     description: str = ""
-    data: DataSettings = DataSettings()
+    data: FacnetDataSettings = FacnetDataSettings()
     model: ModelSettings = ModelSettings()
     train: FacnetTrainSettings = FacnetTrainSettings()
     decode: DecodeSettings = DecodeSettings()

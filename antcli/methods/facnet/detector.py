@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from antcli.core.segments import Detection
-from antcli.data.detection.snippets import Snippets
+from antcli.data.snippets import Snippets
 from antcli.methods.facnet.config import FacnetRecipe
 from antcli.methods.facnet.decoding import Floats, fused, proposals
 from antcli.methods.facnet.network import Facnet, Scores

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from antcli.data.detection.snippets import Snippets
+from antcli.data.snippets import Snippets
 from antcli.extraction.precision import fast_dtype
 from antcli.methods.facnet.network import Facnet, tag_loss
 from antcli.methods.training import LossShare

@@ -1,7 +1,6 @@
 """The plan for training an anticipation model on each fold."""
 
 from itertools import product
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from antcli.core.errors import AntcliError
@@ -14,19 +13,17 @@ from antcli.methods.anticipation.config import AnticipationRecipe
 from antcli.methods.training import Task
 from antcli.metrics.anticipation import ALPHAS
 from antcli.workflows.arguments import choose_splits
-from antcli.workflows.plan import Plan, set_aside
+from antcli.workflows.plan import Plan, Request, set_aside
 
 if TYPE_CHECKING:
     import torch
 
 
-def plan(
-    recipe: AnticipationRecipe, root: Path, labels: Path | None, split: int | str | None
-) -> Plan:
-    if labels:
+def plan(recipe: AnticipationRecipe, request: Request) -> Plan:
+    if request.labels:
         raise AntcliError("Anticipation reads frame labels from --data; leave out --labels.")
-    benchmark = open_benchmark(root)
-    splits = choose_splits(split, benchmark.splits, benchmark.root / "splits")
+    benchmark = open_benchmark(request.root)
+    splits = choose_splits(request.split, benchmark.splits, benchmark.root / "splits")
     folds = dict(_prepare_fold(benchmark, number, recipe) for number in splits)
     if recipe.data.observe == "features":  # labels have been read and checked already
         files = {v.features.path: v.features for videos in folds.values() for v in videos.values()}

@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from antcli.core.errors import AntcliError, did_you_mean, first_and_more
+from antcli.core.names import Names
 from antcli.core.segments import Detection, Segment
 from antcli.data.detection.activitynet import read_results
 from antcli.data.detection.annotations import Annotations
 from antcli.data.detection.formats import read_annotations
-from antcli.data.detection.snippets import known_spelling
 from antcli.engine.runs import Run
 from antcli.methods.facnet.config import FacnetRecipe
 from antcli.metrics.detection import TIOUS, average_precisions
-from antcli.workflows.detection.videos import detect_all, held_out_videos
+from antcli.workflows.detection.videos import detect_all, held_out
 from antcli.workflows.scores import Evaluation, Score
 
 Detections = Mapping[str, Sequence[Detection]]
@@ -32,14 +32,15 @@ class DetectionOptions:
 def evaluate_runs(runs: Mapping[str, Run], options: DetectionOptions, device: str) -> Evaluation:
     result = Evaluation([], [])
     for label, run in runs.items():
-        recipe, annotations = run.recipe(FacnetRecipe), read_annotations(run.labels)
+        recipe, (annotations, folds) = run.recipe(FacnetRecipe), held_out(run)
         _require_times(annotations)
-        videos = held_out_videos(run, annotations)
+        videos = {name: video for own in folds.values() for name, video in own.items()}
+        subset = annotations.videos[min(videos)].subset.replace("train", "held-out")
         scored = _score(
             label,
-            detect_all(run, videos, device),
+            detect_all(run, folds, device),
             Annotations(annotations.source, {name: annotations.videos[name] for name in videos}),
-            "validation" if recipe.data.validation else annotations.videos[min(videos)].subset,
+            "validation" if recipe.data.validation else subset,
             options,
             options.tious or recipe.decode.tious,
             next(iter(videos.values())).time_base.step,
@@ -57,7 +58,8 @@ def evaluate_file(
     subset = annotations.default_test() if subset is None else subset
     videos = {name: annotations.videos[name] for name in annotations.subset(subset, "--subset")}
     if not predictions.keys() & annotations.videos.keys():
-        renamed = {known_spelling(v, annotations.videos) or v: d for v, d in predictions.items()}
+        known = Names(annotations.videos)
+        renamed = {known.find(v) or v: d for v, d in predictions.items()}
         predictions = renamed if len(renamed) == len(predictions) else predictions
     if any(predictions.values()) and not predictions.keys() & videos.keys():
         first = next(iter(predictions))

@@ -1,20 +1,20 @@
 """The plan for training FAC-Net."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from antcli.core.errors import AntcliError
-from antcli.core.progress import log, track
-from antcli.data.benchmark import features_folder
+from antcli.core.progress import log
 from antcli.data.classes import Classes
-from antcli.data.detection.annotations import Annotations, subset_name
-from antcli.data.detection.formats import read_annotations
-from antcli.data.detection.snippets import common_spec, find_parts, open_snippets, row_seconds
+from antcli.data.detection.annotations import Annotations
+from antcli.data.detection.formats import find_annotations, holds_own_labels, read_annotations
+from antcli.data.detection.tags import annotated
+from antcli.data.folds import Fold, make_folds, subset_name
 from antcli.engine.runs import FoldRecord
-from antcli.methods.facnet.config import DataSettings, FacnetRecipe
+from antcli.methods.facnet.config import FacnetDataSettings, FacnetRecipe
 from antcli.methods.training import Task
-from antcli.workflows.arguments import choose_splits
-from antcli.workflows.plan import Plan, set_aside
+from antcli.workflows.own_labels import own_labels
+from antcli.workflows.plan import Plan, Request, chosen_folds
+from antcli.workflows.timed_videos import training_videos
 
 if TYPE_CHECKING:
     import torch
@@ -22,29 +22,28 @@ if TYPE_CHECKING:
 _TWO_STREAM_I3D = 2048  # channels
 
 
-def plan(recipe: FacnetRecipe, root: Path, labels: Path | None, split: int | str | None) -> Plan:
-    annotations = read_annotations(labels or root)
-    choose_splits(split, [1], annotations.source)
-    training, held_out = _sides(annotations, recipe.data)
+def plan(recipe: FacnetRecipe, request: Request) -> Plan:
+    root, source = request.root, find_annotations(request.labels or request.root)
+    marks = own_labels(source, root, recipe.data).reported() if holds_own_labels(source) else []
+    annotations = Annotations(source, annotated(marks)) if marks else read_annotations(source)
     known = annotations.videos
-    folder = features_folder(root, recipe.data.features, 1)
-    parts = find_parts(folder, [*training, *held_out], annotations.source)
-    spec, step = common_spec(parts.values()), recipe.data.seconds_per_row
-    if not (spec.recipe or step):
-        step = row_seconds(parts, {name: known[name].duration for name in parts}, spec)
-        log.info("By the stated durations, a row lasts %g s.", step)
-        recipe = recipe.model_copy(
-            update={"data": recipe.data.model_copy(update={"seconds_per_row": step})}
-        )
-    is_paired = spec.channels == _TWO_STREAM_I3D or all(files[1:] for files in parts.values())
+    # Without times there is nothing to score, so no video is held out unasked.
+    if marks and not marks[0].split and any(video.segments for video in known.values()):
+        folds = make_folds(marks, request.seed, source)
+    else:
+        folds = {1: _sides(annotations, recipe.data)}
+    folds = chosen_folds(folds, request, recipe.data, source)
+    stated = {n: known[n].duration for fold in folds.values() for side in fold for n in side}
+    videos, spec, step = training_videos(root, recipe.data, 1, stated, source)
+    recipe = recipe.updated("data", seconds_per_row=step)
+    is_paired = spec.channels == _TWO_STREAM_I3D or all(v.parts[1:] for v in videos.values())
     has_two_streams = len(spec.recipe.streams) == 2 if spec.recipe else is_paired
     if recipe.model.streams == 2 and not has_two_streams:
         raise AntcliError(
-            f"The features in {folder} are not RGB and flow; give `--set model.streams=1`."
+            f"The features in {root / recipe.data.features} are not RGB and flow; "
+            "give `--set model.streams=1`."
         )
-    videos = {n: open_snippets(n, parts[n], spec, step, known[n].duration) for n in parts}
-    for video in track(list(videos.values()), "Checking features"):
-        video.read()
+    training = {name for fold in folds.values() for name in fold.train}
     names = sorted({tag for name in training for tag in known[name].tags})
     if not names:
         raise AntcliError(f"No training video of {annotations.source} has a tag; label some.")
@@ -61,20 +60,18 @@ def plan(recipe: FacnetRecipe, root: Path, labels: Path | None, split: int | str
         tagged = [(videos[n], [positions[tag] for tag in known[n].tags]) for n in fold.train]
         return FacnetTask(Facnet(recipe, spec.channels, len(names)).to(device), tagged)
 
-    fold = FoldRecord(split=1, train=tuple(training), held_out=tuple(held_out), features=spec)
+    records = [FoldRecord.of(split, fold, spec) for split, fold in folds.items()]
     classes = Classes(ids=tuple(range(len(names))), names=tuple(names))
-    return Plan(recipe, root, classes, [fold], task, annotations.source)
+    return Plan(recipe, root, classes, records, task, annotations.source)
 
 
-def _sides(annotations: Annotations, data: DataSettings) -> tuple[list[str], list[str]]:
-    """(training, held out). Labels with one subset hold nothing out."""
+def _sides(annotations: Annotations, data: FacnetDataSettings) -> Fold:
+    """Labels with one subset hold nothing out."""
     trained = subset_name(data.train_subset or annotations.default_training())
     training = annotations.subset(trained, "data.train_subset")
-    if data.validation:
-        return set_aside(training, data.validation, split=1)
     if subset_name(data.test_subset) == trained != "":
         raise AntcliError(f"data.test_subset '{trained}' is trained on; choose another.")
     tested = data.test_subset or annotations.first_of(
         s for s in ("test", "validation") if s != trained
     )
-    return training, annotations.subset(tested, "data.test_subset") if tested else []
+    return Fold(training, annotations.subset(tested, "data.test_subset") if tested else [])

@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path, PureWindowsPath
+from itertools import product
+from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 
 from antcli.core.errors import AntcliError, did_you_mean, first_and_more
 from antcli.core.files import files_under
+from antcli.core.names import Names
 from antcli.core.progress import log
 from antcli.core.timebase import TimeBase
 from antcli.data.detection.wtalc import read_array, video_names
@@ -21,6 +23,7 @@ from antcli.data.videos import FeatureSpec
 
 Parts = Sequence[FeatureFile]  # RGB, then flow; or one file with all channels
 _DOUBTFUL_GAP, _WRONG_GAP = 0.02, 0.1  # between the features' duration and the stated one
+BLOCK_ROWS = 4096
 _STREAMS = ("rgb", "flow")
 _STREAM_SUFFIX = re.compile(r"(.+)[_-](rgb|flow)")
 
@@ -38,6 +41,11 @@ class Snippets:
     def read(self) -> NDArray[np.float32]:
         """(rows, channels)."""
         return np.concatenate([part.read(slice(self.rows)) for part in self.parts], axis=1)
+
+    def check(self) -> None:
+        """Raise if a value is not finite. Only a block is in memory at a time."""
+        for part, first in product(self.parts, range(0, self.rows, BLOCK_ROWS)):
+            part.read(slice(first, first + BLOCK_ROWS))
 
 
 def group_streams(files: Iterable[Path]) -> dict[str, list[Path]]:
@@ -59,13 +67,10 @@ def group_streams(files: Iterable[Path]) -> dict[str, list[Path]]:
     return {name: [file for _, file in parts] for name, parts in found.items()}
 
 
-def known_spelling(video: str, known: Container[str]) -> str | None:
-    """Names come with or without a folder, an extension, or ActivityNet's `v_`."""
-    path = PureWindowsPath(video)  # splits at either kind of slash
-    # Namesakes get their folder's name in front when they are extracted.
-    spellings = (video, f"{path.parent.name}_{path.stem}", path.stem)
-    variants = (form for s in spellings for form in (s, f"v_{s}", s.removeprefix("v_")))
-    return next((variant for variant in variants if variant in known), None)
+def index_features(folder: Path) -> dict[str, list[Path]]:
+    """By video, from anywhere under `folder`."""
+    files = files_under(folder) if folder.is_dir() else ()
+    return group_streams(file for file in files if file.suffix in SUFFIXES)
 
 
 def find_parts(folder: Path, videos: Sequence[str], labels: Path) -> dict[str, Parts]:
@@ -75,9 +80,9 @@ def find_parts(folder: Path, videos: Sequence[str], labels: Path) -> dict[str, P
     bundle = folder if folder.is_file() else bundle
     if (labels / "videoname.npy").is_file() and bundle.is_file():
         return _bundled(bundle, video_names(labels), videos)
-    files = files_under(folder) if folder.is_dir() else ()
-    index = group_streams(file for file in files if file.suffix in SUFFIXES)
-    names = {video: name for video in videos if (name := known_spelling(video, index))}
+    index = index_features(folder)
+    known = Names(index)
+    names = {video: name for video in videos if (name := known.find(video))}
     if missing := [video for video in videos if video not in names]:
         advice = "run `antcli extract`, or point `--set data.features=FOLDER` at them"
         which = first_and_more([f"'{video}'" for video in missing])
@@ -121,8 +126,11 @@ def common_spec(videos: Iterable[Parts]) -> FeatureSpec:
 
 
 def _oriented(name: str, parts: Parts, spec: FeatureSpec) -> Parts:
-    each = spec.model_copy(update={"channels": spec.channels // len(parts)})
-    parts = [each.fitted(part) for part in parts]
+    widths = [part.stored_shape[not spec.channels_first] for part in parts]
+    if sum(widths) != spec.channels:  # the other way round, or wrong
+        widths = [spec.channels // len(parts)] * len(parts)
+    specs = (spec.model_copy(update={"channels": width}) for width in widths)
+    parts = [each.fitted(part) for each, part in zip(specs, parts, strict=True)]
     if abs(parts[0].rows - parts[-1].rows) > 2:
         raise AntcliError(
             f"{parts[0].path} has {parts[0].rows} rows, but {parts[-1].path} has "

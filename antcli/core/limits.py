@@ -1,0 +1,13 @@
+"""The largest inputs that antcli takes. Each is far above what a real project brings."""
+
+from antcli.core.errors import AntcliError
+
+MAX_SECONDS = 10_000_000  # of a video: 115 days
+MAX_TEXT_BYTES = 1 << 30  # of labels, predictions or a recipe
+MAX_LABEL_ROWS = 1_000_000
+MAX_CLASSES = 10_000
+
+
+def require_at_most(count: int, limit: int, what: str, source: object, fix: str) -> None:
+    if count > limit:
+        raise AntcliError(f"{source} has over {limit:,} {what}, which is antcli's limit; {fix}.")

@@ -1,0 +1,44 @@
+"""The names of videos, as labels and files spell them."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import PureWindowsPath
+
+VIDEO_SUFFIX = re.compile(
+    r"\.(3g[p2]|asf|avi|divx|dv|f4v|flv|gif|h26[45]|hevc|m2ts?|m[24]v|mjpe?g|mkv|mod|mov|mp4|"
+    r"mpe?g|mts|mxf|og[mv]|qt|rm|rmvb|ts|vob|webm|wmv|y4m)$",
+    re.IGNORECASE,
+)
+
+
+def folded(text: str) -> str:
+    """Alike for any letter case, and for either way in which Unicode writes an accent."""
+    return unicodedata.normalize("NFC", text).casefold()
+
+
+def tidy(text: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(text.split()))
+
+
+class Names:
+    """Finds a video among known names."""
+
+    def __init__(self, known: Iterable[str]) -> None:
+        self._known = set(known)
+        self._alike = defaultdict(list)
+        for name in self._known:
+            self._alike[folded(name)].append(name)
+
+    def find(self, video: str) -> str | None:
+        """With or without a folder, an extension or ActivityNet's `v_`, in any letter case."""
+        path = PureWindowsPath(video)  # splits at either kind of slash
+        # Namesakes get their folder's name in front when they are extracted.
+        stems = path.name, VIDEO_SUFFIX.sub("", path.name).removesuffix(".npy")
+        spellings = [video, *(f"{path.parent.name}_{stem}" for stem in stems), *stems]
+        forms = [form for s in spellings for form in (s, f"v_{s}", s.removeprefix("v_"))]
+        if exact := next((form for form in forms if form in self._known), None):
+            return exact
+        matches = (self._alike.get(folded(form), ()) for form in forms)
+        return next((names[0] for names in matches if len(names) == 1), None)

@@ -1,0 +1,68 @@
+"""Results as files for other programs. Which format is written follows from the suffix."""
+
+import html
+import io
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from antcli.core.errors import AntcliError
+from antcli.core.files import write_text
+from antcli.core.flat_rows import write_csv
+from antcli.core.segments import Detection
+
+# How each kind of file that antcli writes begins. Labels, feature records and subtitles have the
+# same suffixes, and must never be replaced.
+_SIGNS = {
+    ".json": ('{"version": "antcli', '[\n {\n  "video": '),
+    ".jsonl": ('{"pred_relevant_windows": ',),
+    ".csv": ("video,label,start,end,score\n", "video,query,start,end,score\n", "video,at,action,"),
+    ".vtt": ("WEBVTT antcli",),
+    ".eaf": ('ANNOTATION_DOCUMENT AUTHOR="antcli"',),
+    ".html": ('<meta name="generator" content="antcli',),
+}
+
+
+def require_writable(path: Path, suffixes: Sequence[str]) -> None:
+    if path.suffix.lower() not in suffixes or path.is_dir():
+        raise AntcliError(f"--out {path} must name a {' or '.join(suffixes)} file.")
+    if path.exists():
+        with path.open(encoding="utf-8", errors="replace") as file:
+            opening = file.read(200)
+        if opening and not any(sign in opening for sign in _SIGNS[path.suffix.lower()]):
+            raise AntcliError(f"{path} exists, and antcli did not write it; name another --out.")
+
+
+def export(path: Path, texts: Mapping[str, Callable[[], str | Mapping[str, str]]]) -> list[Path]:
+    """`texts` makes each suffix's text, or a text for each video, whose name joins the file's."""
+    require_writable(path, list(texts))
+    text = texts[path.suffix.lower()]()
+    by_video = {"": text} if isinstance(text, str) else text
+    files = {named_after(path, v) if len(by_video) > 1 else path: t for v, t in by_video.items()}
+    for file in files:
+        require_writable(file, list(texts))
+    for file, content in files.items():
+        write_text(file, content)
+    return list(files)
+
+
+def named_after(path: Path, video: str) -> Path:
+    return path.with_stem(f"{path.stem}-{video}".replace("/", "_").replace("\\", "_"))
+
+
+def csv_text(rows: Sequence[Mapping[str, object]], columns: Sequence[str]) -> str:
+    write_csv(stream := io.StringIO(), rows, columns)
+    return stream.getvalue()
+
+
+def webvtt(detections: Sequence[Detection]) -> str:
+    cues = (
+        f"{_clock(found.start)} --> {_clock(found.end)}\n"
+        f"{html.escape(' '.join(found.label.split()), quote=False)} ({found.score:.2f})"
+        for found in sorted(detections, key=lambda found: found.start)
+    )
+    return "\n\n".join([_SIGNS[".vtt"][0], *cues]) + "\n"
+
+
+def _clock(seconds: float) -> str:
+    minutes, milliseconds = divmod(round(1000 * seconds), 60_000)
+    return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"

@@ -1,0 +1,1 @@
+"""Sentences, the moments that they describe, and the answers of a model."""

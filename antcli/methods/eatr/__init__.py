@@ -1,0 +1,1 @@
+"""EaTR (Jang et al., 2023): the moment that a sentence describes."""

@@ -1,0 +1,71 @@
+"""Inputs that a model can learn to use from few videos, where it would memorise raw features."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from antcli.data.grounding.sentences import CLIP_CHANNELS
+from antcli.nn.dropout import Dropout
+
+# CLIP's cosines between frames and sentences lie around 0.26, and vary by 0.02 within a video.
+_TYPICAL_COSINE, _COSINE_SCALE = 0.26, 60
+
+
+def _centred(values: Tensor, real: Tensor) -> Tensor:
+    """(B, L, any), less the mean of each window's real rows (B, L), and 0 elsewhere."""
+    weights = real[..., None].to(values)
+    mean = (values * weights).sum(1, keepdim=True) / weights.sum(1, keepdim=True).clamp(min=1)
+    return (values - mean) * weights
+
+
+class VideoCues(nn.Module):
+    """Each row's few principal components, how sharply it begins and ends, and its place."""
+
+    def __init__(self, channels: int, components: int, width: int) -> None:
+        super().__init__()
+        self.basis = nn.Buffer(torch.zeros(channels, min(components, channels)))
+        self.linear = nn.Linear(self.basis.shape[1] + 3, width)
+
+    def fit(self, videos: Iterable[Tensor]) -> None:
+        """To how rows (L, channels) vary within a video, which leaves out the setting."""
+        scatter, rows = torch.zeros(len(self.basis), len(self.basis), dtype=torch.float64), 0
+        for features in videos:
+            centred = features - features.mean(0)
+            scatter, rows = scatter.add_(centred.T @ centred), rows + len(features)
+        variances, directions = (p[..., -self.basis.shape[1] :] for p in torch.linalg.eigh(scatter))
+        self.basis.copy_(directions / (4 * variances.mean() / rows).clamp(min=1e-12).sqrt())
+
+    def forward(self, features: Tensor, real: Tensor, places: Tensor) -> Tensor:
+        """(B, L, channels), with real rows and places from 0 to 1 (B, L) -> (B, L, D)."""
+        change = _centred(features.diff(dim=1).norm(dim=2, keepdim=True), real[:, 1:])
+        count = real.sum(1).clamp(min=2)[:, None, None] - 1
+        change = change / ((change.square().sum(1, keepdim=True) / count).sqrt() + 1e-4)
+        cues = [
+            _centred(features @ self.basis, real),
+            F.pad(change, (0, 0, 1, 0)),
+            F.pad(change, (0, 0, 0, 1)),
+            2 * places[..., None] - 1,
+        ]
+        result: Tensor = self.linear(torch.cat(cues, dim=2))
+        return result
+
+
+class SimilarityCues(nn.Module):
+    """CLIP's own similarity of each row to the sentence, and to what sets the sentence apart."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.typical = nn.Buffer(torch.zeros(CLIP_CHANNELS))  # the training sentences' mean
+        self.cosines, self.sentence = nn.Linear(3, width), nn.Linear(CLIP_CHANNELS, width)
+
+    def forward(self, features: Tensor, real: Tensor, pooled: Tensor, drop: Dropout) -> Tensor:
+        """(B, L, channels) that end in CLIP's, and unit sentences (B or 1, 512) -> (B, L, D)."""
+        distinct = F.normalize(pooled - self.typical, eps=1e-3)
+        cosines = features[..., -CLIP_CHANNELS:] @ torch.stack([pooled, distinct], dim=2)
+        centred = _centred(cosines, real)
+        level = (cosines - centred)[..., :1] - _TYPICAL_COSINE
+        meaning = self.sentence(drop(distinct * CLIP_CHANNELS**0.5))[:, None]
+        result: Tensor = self.cosines(_COSINE_SCALE * torch.cat([centred, level], dim=2)) + meaning
+        return result

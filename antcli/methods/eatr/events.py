@@ -1,0 +1,35 @@
+"""Pseudo events, which the slots learn to find: stretches between the video's sharpest changes."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from antcli.data.grounding.sentences import unit_rows
+from antcli.methods.eatr.network import with_time_columns
+
+
+def event_edges(features: NDArray[np.float32], targets: str) -> NDArray[np.float64]:
+    """(L, channels) -> (events + 1,), in rows.
+
+    "original" is the release's rule, which sees the time columns and zeros past both ends, and so
+    finds few events in a short video. "even" has as many events as "changes", all of one length.
+    """
+    rows = len(features)
+    if targets == "original":
+        change = _change(np.pad(unit_rows(with_time_columns(features), 1e-8), ((2, 2), (0, 0))))
+        level, change[[0, -1]] = change.mean(), 100
+        return _peaks(change, level).astype(np.float64) if rows > 1 else np.array([0.0, 1.0])
+    change = _change(unit_rows(features, 1e-8))
+    inner = 2 + _peaks(change, max(change.mean(), 1e-12)) if rows > 4 else np.zeros(0)
+    edges = np.array([0, *inner, rows], np.float64)
+    return np.linspace(0, rows, len(edges)) if targets == "even" else edges
+
+
+def _change(rows: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The 5 × 5 contrast kernel along the diagonal of the self-similarity, without that matrix."""
+    pairs = rows[:-1] + rows[1:]
+    return np.asarray(np.square(pairs[:-3] - pairs[3:]).sum(1))
+
+
+def _peaks(change: NDArray[np.float32], level: float) -> NDArray[np.int64]:
+    around = np.pad(change, 1)
+    return np.flatnonzero((change >= level) & (change >= around[:-2]) & (change >= around[2:]))

@@ -1,0 +1,153 @@
+"""EaTR's network. Shapes use B windows of video, L rows, N slots and the width D."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+
+from antcli.data.grounding.sentences import CLIP_CHANNELS, Sentence, unit_rows
+from antcli.methods.eatr.config import EatrRecipe
+from antcli.methods.eatr.cues import SimilarityCues, VideoCues
+from antcli.methods.eatr.decoder import Decoded, Decoder
+from antcli.methods.eatr.encoders import CrossEncoder, JointEncoder, Rows
+from antcli.methods.eatr.expectation import SpanGrid
+from antcli.methods.eatr.layers import Projection, position_code
+from antcli.methods.eatr.slots import EventSlots, LearnedSlots, Slots
+from antcli.nn.dropout import Dropout
+
+
+class Watched(NamedTuple):
+    """All that depends on the video alone, and so serves any number of sentences."""
+
+    features: Tensor  # (B, L, channels)
+    rows: Rows
+    slots: Slots
+
+
+class Encoded(NamedTuple):
+    memory: Rows
+    saliency: Tensor  # (B, L)
+    sentence: Tensor  # (B, 1, D)
+
+
+def with_time_columns(features: NDArray[np.float32]) -> NDArray[np.float32]:
+    """(L, channels) -> (L, channels + 2), with each row's start and end as shares."""
+    edges = np.arange(len(features) + 1, dtype=np.float32) / len(features)
+    return np.column_stack([features, edges[:-1], edges[1:]])
+
+
+class Eatr(nn.Module):
+    """Methods take a `generator` in training, for dropout. Padding never reaches a result."""
+
+    def __init__(self, recipe: EatrRecipe, channels: int, classes: int = 0) -> None:
+        super().__init__()
+        self.recipe, settings = recipe, recipe.model
+        width, components = settings.width, settings.components
+        self.video = (
+            VideoCues(channels, components, width)
+            if components
+            else Projection(channels + 2, width)
+        )
+        self.text = Projection(CLIP_CHANNELS, width)
+        self.similarity = SimilarityCues(width) if settings.similarity else None
+        self.encoder = (JointEncoder if settings.encoder == "joint" else CrossEncoder)(settings)
+        slots = EventSlots if settings.queries == "events" else LearnedSlots
+        self.slots = slots(settings.width, settings.slots)
+        self.decoder = Decoder(settings)
+        self.grid = SpanGrid(width) if settings.ranking == "expectation" else None
+
+    @property
+    def device(self) -> torch.device:
+        return self.text.first.weight.device
+
+    def fit_cues(
+        self, videos: Iterable[NDArray[np.float32]], sentences: Sequence[Sentence]
+    ) -> None:
+        if isinstance(self.video, VideoCues):
+            self.video.fit(map(torch.from_numpy, videos))
+        if self.similarity:
+            self.similarity.typical.copy_(self._pooled(sentences).mean(0))
+
+    def watch(
+        self, windows: Sequence[NDArray[np.float32]], generator: torch.Generator | None = None
+    ) -> Watched:
+        """Each window is (L, channels), with every stream's rows at unit length."""
+        features = pad_sequence(list(map(torch.from_numpy, windows)), batch_first=True)
+        features, real = features.to(self.device), self._real(windows)
+        places = real.cumsum(1) / real.sum(1, keepdim=True)
+        if isinstance(self.video, VideoCues):
+            values = self.video(features, real, places)
+        else:
+            values = self._projected(self.video, list(map(with_time_columns, windows)), generator)
+        rows = Rows(values, position_code(places, values.shape[-1]), real)
+        return Watched(features, rows, self.slots(rows))
+
+    def encode(
+        self,
+        watched: Watched,
+        sentences: Sequence[Sentence],
+        generator: torch.Generator | None = None,
+    ) -> Encoded:
+        """A sentence for each window, or one for all."""
+        tokens = [unit_rows(sentence.tokens[: self.recipe.model.tokens]) for sentence in sentences]
+        values, real = self._projected(self.text, tokens, generator), self._real(tokens)
+        video = watched.rows
+        values, real = values.expand(len(video.real), -1, -1), real.expand(len(video.real), -1)
+        if self.similarity:
+            drop = self._dropout(generator, inputs=True)
+            cues = self.similarity(watched.features, video.real, self._pooled(sentences), drop)
+            video = video._replace(values=video.values + cues)
+        text = Rows(values, torch.zeros_like(values), real)
+        memory, saliency = self.encoder(video, text, self._dropout(generator))
+        sentence = values.masked_fill(~real[..., None], -torch.inf).amax(1, keepdim=True)
+        return Encoded(memory, saliency, sentence)
+
+    def decode(
+        self, watched: Watched, encoded: Encoded, generator: torch.Generator | None = None
+    ) -> Decoded:
+        drop = self._dropout(generator)
+        decoded: Decoded = self.decoder(watched.slots, encoded.memory, encoded.sentence, drop)
+        return decoded
+
+    def grid_logits(self, grid: SpanGrid, watched: Watched, encoded: Encoded) -> Tensor:
+        real = watched.rows.real
+        logits: Tensor = grid(encoded.memory.values[:, : real.shape[1]], real)
+        return logits
+
+    def candidates(self, watched: Watched, encoded: Encoded) -> tuple[Tensor, Tensor]:
+        """Spans (B, any, 2) as centres and widths, and their scores (B, any) from 0 to 1."""
+        spans, logits = (layers[-1] for layers in self.decode(watched, encoded))
+        if not self.grid:
+            return spans, logits.sigmoid()
+        return self.grid.ranked(self.grid_logits(self.grid, watched, encoded), spans)
+
+    def cosines(self, watched: Watched, sentence: Sentence) -> Tensor:
+        """CLIP's own similarity of each row to the sentence (B, L)."""
+        return watched.features[..., -CLIP_CHANNELS:] @ self._pooled([sentence])[0]
+
+    def _dropout(self, generator: torch.Generator | None, inputs: bool = False) -> Dropout:
+        rate = self.recipe.model.input_dropout if inputs else self.recipe.model.dropout
+        return Dropout(rate if generator else 0, generator)
+
+    def _real(self, sequences: Sequence[NDArray[np.float32]]) -> Tensor:
+        lengths = torch.tensor(list(map(len, sequences)), device=self.device)
+        return torch.arange(max(map(len, sequences)), device=self.device) < lengths[:, None]
+
+    def _projected(
+        self,
+        projection: Projection,
+        sequences: Sequence[NDArray[np.float32]],
+        generator: torch.Generator | None,
+    ) -> Tensor:
+        """-> (B, L, D). No work is spent on padding."""
+        joined, real = torch.from_numpy(np.concatenate(sequences)), self._real(sequences)
+        flat: Tensor = projection(joined.to(self.device), self._dropout(generator, inputs=True))
+        return flat.new_zeros(*real.shape, flat.shape[1]).index_put((real,), flat)
+
+    def _pooled(self, sentences: Sequence[Sentence]) -> Tensor:
+        pooled = unit_rows(np.stack([sentence.pooled for sentence in sentences]))
+        return torch.from_numpy(pooled).to(self.device)

@@ -1,0 +1,163 @@
+"""Training on windows of video, each with a sentence and the moments that it describes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from antcli.data.grounding.queries import Query
+from antcli.data.grounding.sentences import Sentence
+from antcli.data.memory import Kept
+from antcli.methods.eatr import losses
+from antcli.methods.eatr.clips import Clips, window_length
+from antcli.methods.eatr.events import event_edges
+from antcli.methods.eatr.network import Eatr, Watched
+from antcli.methods.training import LossShare
+from antcli.nn.shares import split_by_length
+
+_MOST_MOMENTS = 5
+_SHARE_ROWS = 1536
+_LEAST_INSIDE = 0.5  # of a moment that a window cuts, for it to count
+
+
+@dataclass(frozen=True)
+class Asked:
+    query: Query
+    clips: Clips
+    sentence: Sentence
+
+
+@dataclass(frozen=True)
+class _Example:
+    asked: Asked
+    features: NDArray[np.float32]  # (L, channels)
+    moments: NDArray[np.float32]  # (M, 2) spans
+    events: NDArray[np.float32]  # (any, 2) spans
+    grades: NDArray[np.float32]  # (L,) from 0 to 12
+    pairs: list[tuple[int, int]]  # a more and a less salient row
+
+
+def _spans(ends: NDArray[np.float64], length: int) -> NDArray[np.float32]:
+    """Starts and ends (M, 2) in clips -> centres and widths as shares."""
+    return np.asarray(ends @ np.array([[0.5, -1], [0.5, 1]]) / length, np.float32)
+
+
+class EatrTask:
+    def __init__(self, model: Eatr, asked: Sequence[Asked]) -> None:
+        self.model, self._asked = model, asked
+        clips = {each.query.video: each.clips for each in asked}
+        self._features: Kept[str] = Kept(lambda video: clips[video].read())
+        model.fit_cues((self._features[video] for video in clips), [a.sentence for a in asked])
+        self.steps_per_epoch = -(-len(asked) // model.recipe.train.batch_size)
+
+    def epoch(self, random: np.random.Generator) -> Iterator[list[LossShare]]:
+        order, size = random.permutation(len(self._asked)), self.model.recipe.train.batch_size
+        for members in np.split(order, range(size, len(order), size)):
+            batch = [self._example(self._asked[index], random) for index in members]
+            lengths = [len(example.features) for example in batch]
+            shares = split_by_length(lengths, self.model.device, _SHARE_ROWS)
+            yield [partial(self._loss, batch, share) for share in shares]
+
+    def _example(self, asked: Asked, random: np.random.Generator) -> _Example:
+        recipe, edges, count = self.model.recipe, asked.clips.edges, len(asked.clips)
+        moments = np.interp(asked.query.windows, edges, np.arange(count + 1))
+        length = window_length(count, recipe.data.window)
+        chosen = int(random.integers(len(moments)))
+        start, end = int(moments[chosen, 0]), int(np.ceil(moments[chosen, 1]))
+        # Anywhere that holds the chosen moment, or that it fills.
+        earliest, latest = np.sort([start, end - length]).clip(0, count - length)
+        first = int(random.integers(earliest, latest + 1))
+        inside = (moments - first).clip(0, length)
+        is_kept = np.diff(inside)[:, 0] >= _LEAST_INSIDE * np.diff(moments)[:, 0]
+        is_kept[chosen] = True
+        features = self._features[asked.query.video][first : first + length]
+        grades = asked.query.grades(edges[first : first + length + 1])
+        events = np.zeros(0)
+        if recipe.train.event_weight:
+            events = event_edges(features, recipe.train.event_targets)
+        return _Example(
+            asked,
+            features,
+            _spans(random.permutation(inside[is_kept])[:_MOST_MOMENTS], length),
+            _spans(np.column_stack([events[:-1], events[1:]]), length),
+            grades,
+            _pairs(grades, asked.query.saliency is not None, random),
+        )
+
+    def _loss(
+        self, batch: Sequence[_Example], share: Sequence[int], generator: torch.Generator
+    ) -> Tensor:
+        """The share's part of the batch's mean loss."""
+        model, train, slots = self.model, self.model.recipe.train, self.model.recipe.model.slots
+        examples = [batch[index] for index in share]
+        watched = model.watch([example.features for example in examples], generator)
+        encoded = model.encode(watched, [e.asked.sentence for e in examples], generator)
+        spans, logits = model.decode(watched, encoded, generator)
+        if model.recipe.model.ranking != "iou":
+            matching = losses.Matching(spans, [e.moments for e in examples], logits.sigmoid())
+            ranking = losses.class_loss(logits, matching.is_matched)
+        else:
+            matching = losses.Matching(spans, [e.moments for e in examples])
+            ranking = losses.quality_loss(logits, matching.best_iou)
+        loss = matching.loss / sum(min(slots, len(e.moments)) for e in batch)
+        loss = loss + losses.CLASS_WEIGHT * ranking / (slots * len(batch))
+        loss = train.decoder_weight * loss
+        if model.grid:
+            on_grid = model.grid_logits(model.grid, watched, encoded)
+            loss = loss + model.grid.loss(on_grid, [e.moments for e in examples]) / len(batch)
+        if train.event_weight:
+            events = losses.Matching(watched.slots.events[None], [e.events for e in examples])
+            pairs = sum(min(slots, len(e.events)) for e in batch)
+            loss = loss + train.event_weight * events.loss / pairs
+        if train.saliency_weight:
+            others = [batch[(index + 1) % len(batch)].asked for index in share]
+            saliency = self._saliency_loss(examples, others, watched, encoded.saliency, generator)
+            loss = loss + train.saliency_weight * saliency / len(batch)
+        return loss
+
+    def _saliency_loss(
+        self,
+        examples: Sequence[_Example],
+        others: Sequence[Asked],
+        watched: Watched,
+        saliency: Tensor,
+        generator: torch.Generator,
+    ) -> Tensor:
+        model, device = self.model, self.model.device
+        loss = losses.margin_loss(
+            saliency, torch.tensor([e.pairs for e in examples], device=device)
+        )
+        if model.recipe.model.encoder == "joint":
+            return loss
+        negative = model.encode(watched, [other.sentence for other in others], generator).saliency
+        is_foreign = [
+            other.query.video != own.video and other.query.text != own.text
+            for other, own in zip(others, (e.asked.query for e in examples), strict=True)
+        ]
+        grades = pad_sequence([torch.from_numpy(e.grades) for e in examples], batch_first=True)
+        return loss + losses.contrast_loss(
+            saliency,
+            grades.to(device),
+            watched.rows.real,
+            negative,
+            torch.tensor(is_foreign, device=device),
+        )
+
+
+def _pairs(
+    grades: NDArray[np.float32], is_graded: bool, random: np.random.Generator
+) -> list[tuple[int, int]]:
+    """Two pairs. One that names a row twice counts for nothing."""
+    inside, outside = np.flatnonzero(grades), np.flatnonzero(grades == 0)
+    if not len(inside):
+        return [(0, 0)] * 2
+    extremes = int(inside[grades[inside].argmax()]), int(inside[grades[inside].argmin()])
+    if not len(outside):
+        return [extremes] * 2
+    high, low = (rows[random.integers(len(rows), size=2)].tolist() for rows in (inside, outside))
+    return [extremes if is_graded else (high[0], low[0]), (high[1], low[1])]

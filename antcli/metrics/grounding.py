@@ -1,0 +1,102 @@
+"""Scores of moments and highlights, by QVHighlights' rules. All are shares from 0 to 1."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from antcli.core.segments import overlaps
+from antcli.metrics.detection import envelope
+
+Floats = NDArray[np.float64]
+
+TIOUS = tuple(step / 20 for step in range(10, 20))
+# By a true window's seconds. The official "long" ends at 150 s, as its videos do.
+BUCKETS = {"full": (0, np.inf), "short": (0, 10), "middle": (10, 30), "long": (30, np.inf)}
+LEVELS = {"fair": 2, "good": 3, "very_good": 4}
+CLIP_SECONDS = 2.0  # saliency is labelled and scored for clips of this length
+RANKED = 10  # windows after these do not count
+_BLOCK = 256  # queries at a time, which bounds the padding
+
+
+class Predicted(NamedTuple):
+    windows: Floats | None  # (any, 3): start, end and score
+    saliency: Floats | None  # (clips,)
+
+
+class MomentScores(NamedTuple):
+    r1: Floats  # by tIoU
+    map: Floats
+    mean_iou: float
+
+
+def moment_scores(
+    truth: Sequence[Floats], predicted: Sequence[Floats], tious: Sequence[float]
+) -> dict[str, MomentScores]:
+    """For each query, true windows (M, 2) and predicted ones (any, 3) -> by bucket, if not empty.
+
+    R1 takes the first listed window. A query without any is a miss.
+    """
+    order = sorted(range(len(truth)), key=lambda index: len(truth[index]))
+    totals = {bucket: np.zeros(2 * len(tious) + 2) for bucket in BUCKETS}
+    for first in range(0, len(order), _BLOCK):
+        block = order[first : first + _BLOCK]
+        true = _padded([truth[index] for index in block])
+        found = _padded([predicted[index][:RANKED] for index in block])
+        iou, lengths = overlaps(found, true), true[..., 1] - true[..., 0]
+        ranks = np.argsort(-found[..., 2], axis=1, kind="stable")
+        for bucket, (low, high) in BUCKETS.items():
+            counted = (low < lengths) & (lengths <= high)
+            own = np.where(counted[:, None], iou, -1)[kept := counted.any(1)]
+            best = own[:, 0].max(1, initial=0)
+            ranked = np.take_along_axis(own, ranks[kept, :, None], 1)
+            precision = _precision_sums(ranked, tious) / counted[kept].sum(1)
+            hits = best >= np.array(tious)[:, None]
+            totals[bucket] += [*hits.sum(1), *precision.sum(1), best.sum(), len(best)]
+    means = {bucket: sums[:-1] / sums[-1] for bucket, sums in totals.items() if sums[-1]}
+    return {b: MomentScores(m[: len(tious)], m[len(tious) : -1], m[-1]) for b, m in means.items()}
+
+
+def highlight_scores(
+    truth: Sequence[Floats], predicted: Sequence[Floats]
+) -> dict[str, tuple[float, float]]:
+    """For each query, grades (clips, annotators) and scores (any,) -> by level, mAP and HIT@1."""
+    levels = np.array(list(LEVELS.values()))[:, None, None]
+    totals = np.zeros((2, len(LEVELS)))
+    for grades, given in zip(truth, predicted, strict=True):
+        positive = levels <= grades.T  # (levels, annotators, clips)
+        if len(given) and (best := given.argmax()) < len(grades):
+            totals[1] += positive[..., best].any(1)
+        scores = np.zeros(len(grades))
+        scores[: len(given)] = given[: len(grades)]
+        order = np.argsort(-scores)
+        # One operating point for each distinct score.
+        points = np.flatnonzero(np.append(np.diff(scores[order]), 1))
+        found = positive[..., order].cumsum(-1)[..., points]
+        rises = np.diff(found, prepend=0) > 0
+        precision = (envelope(found / (points + 1)) * rises).sum(-1)
+        totals[0] += (precision / rises.sum(-1).clip(min=1)).mean(1)
+    return dict(zip(LEVELS, map(tuple, (totals.T / len(truth)).tolist()), strict=True))
+
+
+def _padded(arrays: Sequence[Floats]) -> Floats:
+    """With NaN, which overlaps nothing and sorts last."""
+    padded = np.full((len(arrays), max(1, *map(len, arrays)), arrays[0].shape[1]), np.nan)
+    for own, array in zip(padded, arrays, strict=True):
+        own[: len(array)] = array
+    return padded
+
+
+def _precision_sums(iou: Floats, tious: Sequence[float]) -> Floats:
+    """iou (Q, ranked predictions, M) -> the sum of the precisions at hits (tIoUs, Q)."""
+    iou = iou[..., ::-1]  # so that of equal IoUs, the later true window is taken
+    thresholds, columns = np.array(tious)[:, None], np.arange(iou.shape[2])
+    free = np.ones((len(tious), len(iou), iou.shape[2]), bool)
+    hits = np.zeros((len(tious), *iou.shape[:2]), bool)
+    for rank in range(iou.shape[1]):
+        offers = np.where(free, iou[:, rank], -1)
+        hits[..., rank] = offers.max(-1) >= thresholds
+        free &= ~(hits[..., rank, None] & (offers.argmax(-1)[..., None] == columns))
+    precision = hits.cumsum(-1) / np.arange(1, iou.shape[1] + 1)
+    return np.asarray((envelope(precision) * hits).sum(-1))

@@ -1,0 +1,71 @@
+"""The plan for training EaTR."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from antcli.data.classes import Classes
+from antcli.data.folds import make_folds
+from antcli.data.grounding.formats import read_queries
+from antcli.data.grounding.queries import Query, within_videos
+from antcli.data.snippets import Snippets
+from antcli.engine.runs import FoldRecord
+from antcli.methods.eatr.clips import Clips, holds_clip_images
+from antcli.methods.eatr.config import EatrRecipe
+from antcli.methods.training import Task
+from antcli.workflows.grounding.answering import sentences_of
+from antcli.workflows.plan import Plan, Request, chosen_folds
+from antcli.workflows.timed_videos import training_videos
+
+if TYPE_CHECKING:
+    import torch
+
+_LONGEST_WINDOW = 48  # clips
+_CLIPS_PER_MOMENT = 16  # a typical moment is pooled to no more than this
+
+
+def plan(recipe: EatrRecipe, request: Request) -> Plan:
+    source = request.labels or request.root
+    queries = read_queries(source, recipe.data.reading(request.root))
+    folds = chosen_folds(make_folds(queries, request.seed, source), request, recipe.data, source)
+    used = {video for fold in folds.values() for video in (*fold.train, *fold.test)}
+    queries = [query for query in queries if query.video in used]
+    durations = {query.video: query.duration for query in queries}
+    videos, spec, step = training_videos(request.root, recipe.data, 1, durations, source)
+    queries = within_videos(queries, {name: video.duration for name, video in videos.items()})
+    trained = {video for fold in folds.values() for video in fold.train}
+    queries = [query for query in queries if query.video in trained]
+    recipe = recipe.updated("data", seconds_per_row=step, **_scale(recipe, queries, videos))
+    sentences = sentences_of(queries, recipe, request.root, request.device)
+    is_comparable = holds_clip_images(videos[queries[0].video]) and sentences[0].pooled.any()
+    recipe = recipe.updated("model", similarity=recipe.model.similarity and bool(is_comparable))
+
+    def task(fold: FoldRecord, device: "torch.device") -> Task:
+        from antcli.methods.eatr.network import Eatr
+        from antcli.methods.eatr.task import Asked, EatrTask
+
+        clips = {name: Clips(videos[name], recipe.data.pool) for name in fold.train}
+        pairs = zip(queries, sentences, strict=True)
+        asked = [Asked(q, clips[q.video], sentence) for q, sentence in pairs if q.video in clips]
+        return EatrTask(Eatr(recipe, spec.channels).to(device), asked)
+
+    records = [FoldRecord.of(split, fold, spec) for split, fold in folds.items()]
+    return Plan(recipe, request.root, Classes(ids=(), names=()), records, task, source)
+
+
+def _scale(
+    recipe: EatrRecipe, queries: Sequence[Query], videos: Mapping[str, Snippets]
+) -> dict[str, int]:
+    """`data.pool` and `data.window`, where the recipe leaves them to the training videos."""
+    moments = np.concatenate(
+        [np.diff(q.windows)[:, 0] / videos[q.video].time_base.step for q in queries]
+    )
+    typical, long = np.quantile(moments, [0.5, 0.95])
+    pool = recipe.data.pool or math.ceil(max(typical / _CLIPS_PER_MOMENT, long / _LONGEST_WINDOW))
+    rows = np.quantile([videos[query.video].rows for query in queries], 0.75)
+    return {
+        "pool": pool,
+        "window": recipe.data.window or min(_LONGEST_WINDOW, math.ceil(rows / pool)),
+    }
