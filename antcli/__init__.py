@@ -15,6 +15,7 @@ __all__ = [
     "extract",
     "localize",
     "recipes",
+    "report",
     "sample",
     "train",
 ]
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from antcli.workflows.extract import extract
     from antcli.workflows.localize import localize
     from antcli.workflows.recipes import recipes
+    from antcli.workflows.report import report
     from antcli.workflows.sample import sample
     from antcli.workflows.train import train
 else:

@@ -15,6 +15,8 @@ PARTS = (
     "generators",
     "scoring",
     "localization",
+    "grounding",
+    "calibration",
     "extraction",
     "extraction_memory",
 )

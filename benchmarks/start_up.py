@@ -9,5 +9,5 @@ def run(folder):
     cache = {"NUMBA_CACHE_DIR": str(folder)}
     first, second = (command("antcli", "check", **cache).seconds for _ in range(2))
     report("compiling every kernel, once", first - second)
-    for row in antcli.check():
+    for row in antcli.check().backends:
         print(f"{row['device']}: {row['backend']} {row['reason']}{', and is used' * row['used']}")

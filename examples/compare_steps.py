@@ -7,7 +7,7 @@ from statistics import fmean
 
 import antcli
 
-run = antcli.train("manta-fast", overrides={"data.validation": 0.2, "train.epochs": 10})
+run = antcli.train(overrides={"data.validation": 0.2, "train.epochs": 10})
 for steps in (1, 3, 10):
     rows = antcli.evaluate(run, steps=steps).rows
     moc = fmean(r["value"] for r in rows if r["metric"] == "mean_moc" and not r["baseline"])

@@ -3,6 +3,7 @@
 Each video is tagged with its drink and with what is added to it, and never with a time.
 """
 
+import csv
 from pathlib import Path
 
 import antcli
@@ -10,11 +11,10 @@ import antcli
 ACTIONS = {"grind_coffee", "add_tea_bag", "heat_milk", "add_milk", "add_sugar"}
 
 new, *others = sorted(Path("videos").glob("*.mp4"))
-lines = ["video,label"]
-for video in others:
-    steps = Path("groundTruth", f"{video.stem}.txt").read_text().split()
-    lines += [f"{video.name},{tag}" for tag in sorted(ACTIONS.intersection(steps))]
-Path("tags.csv").write_text("\n".join(lines) + "\n")
+with Path("labels.csv").open() as file:
+    rows = [row for row in csv.DictReader(file) if row["video"] != new.name]
+tags = sorted({f"{row['video']},{row['label']}" for row in rows if row["label"] in ACTIONS})
+Path("tags.csv").write_text("\n".join(["video,label", *tags]) + "\n")
 
 antcli.extract(others, preset="timm:resnet18.a1_in1k", fps=3, size=96)
 run = antcli.train("facnet", labels="tags.csv")

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import antcli
-from antcli.data.layouts import open_benchmark
+from antcli.data.assembly101 import Assembly101
 from antcli.data.published import published_scores
-from antcli.methods.anticipation.config import DataSettings
+from antcli.methods.anticipation.config import AnticipationDataSettings
 from antcli.methods.anticipation.grid import Grid, Past
 from tests.builders import TINY, TINY_OPTIONS
 
@@ -35,10 +35,14 @@ def assembly():
 
 
 def test_a_view_starts_at_its_first_label(assembly):
-    data, name = open_benchmark(Path()), "s2_assembly_C1"
+    data, name = Assembly101(Path()), "s2_assembly_C1"
     assert data.labels(name).tolist() == [1] * 30 + [0] * 70
-    video, settings = data.feature_videos("features", 1, [name])[0][name], DataSettings(stride=6)
-    seen = Past(video, 0.3, settings).observe(Grid.at(0.3, video.frames, settings))
+    video, settings = (
+        data.feature_videos("features", 1, [name])[0][name],
+        AnticipationDataSettings(stride=6),
+    )
+    past = Past.at(0.3, video, settings)
+    seen = past.observe(Grid.at(0.3, video.frames, settings), past.read())
     assert seen[:, 0].tolist() == [40, 46, 52, 58, 64]
 
 
@@ -66,11 +70,11 @@ def test_views_without_features_are_skipped_and_the_rest_are_scored(assembly, ca
 )
 def test_bad_files(assembly, shell, path, text, expected):
     Path(path).write_text(text)
-    assert expected in shell.refuses("train", *TINY_OPTIONS)
+    assert expected in shell.refuses("train", "manta-fast", *TINY_OPTIONS)
 
 
 def test_the_published_tables_are_read(real_data):
-    data = open_benchmark(real_data / "assembly101")
+    data = Assembly101(real_data / "assembly101")
     assert (len(data.classes), len(data.fold(1).train), len(data.fold(1).test)) == (202, 4684, 1424)
     assert {row.benchmark for row in published_scores(data, "features")} == {"Assembly101"}
-    assert not list(published_scores(open_benchmark(real_data / "50salads-scnn"), "features"))
+    assert not list(published_scores(Assembly101(real_data / "50salads-scnn"), "features"))

@@ -77,7 +77,7 @@ def test_a_square_file_is_read_like_its_neighbours(tmp_path, channels_first):
 
 def test_features_a_few_rows_short_are_accepted_with_a_message(project, shell):
     edit_array("features/v5.npy", lambda array: array[:, :-8])
-    shell("train", *TINY_OPTIONS)
+    shell("train", "manta-fast", *TINY_OPTIONS)
     assert "1 of 8 videos" in shell.stderr
 
 
@@ -118,6 +118,6 @@ def poison(array):
 )
 def test_bad_data_is_named_before_a_run_is_made(project, shell, damage, words):
     damage()
-    message = shell.refuses("train", *TINY_OPTIONS)
+    message = shell.refuses("train", "manta-fast", *TINY_OPTIONS)
     assert all(word in message for word in words), message
     assert not Path("runs").exists()

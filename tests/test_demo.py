@@ -1,3 +1,4 @@
+import csv
 import json
 import os
 import runpy
@@ -19,9 +20,9 @@ def test_the_demo_beats_the_baselines_and_leaves_a_project(shell, capsys):
         return fmean(r["value"] for r in rows if (r["model"], r["metric"]) == (model, metric))
 
     for baseline in ("repeat-last", "blind"):
-        assert mean("manta-fast", "mean_moc") > mean(baseline, "mean_moc")
-        assert mean("manta-fast", "top1_moc") > mean(baseline, "top1_moc")
-        assert mean("manta-fast", "brier") < mean(baseline, "brier")
+        assert mean("manta", "mean_moc") > mean(baseline, "mean_moc")
+        assert mean("manta", "top1_moc") > mean(baseline, "top1_moc")
+        assert mean("manta", "brier") < mean(baseline, "brier")
 
     assert "0 extracted, 80 already done" in shell("extract", "videos/")
     assert "drink00" in shell("sample", "--n", 25)
@@ -34,5 +35,14 @@ def test_the_demo_beats_the_baselines_and_leaves_a_project(shell, capsys):
 
     runpy.run_path(str(EXAMPLES / "localize_from_tags.py"))
     label, start, _, _, end, *_ = capsys.readouterr().out.split()
-    steps = Path("groundTruth/drink00.txt").read_text().split()
-    assert steps[round(6 * (float(start) + float(end)) / 2)] == label  # at 6 frames a second
+    assert label == label_at((float(start) + float(end)) / 2)
+
+    runpy.run_path(str(EXAMPLES / "localize_from_sentences.py"))
+    start, _, _, end, *_ = capsys.readouterr().out.split()
+    assert label_at((float(start) + float(end)) / 2) == "serve"
+
+
+def label_at(seconds):
+    with Path("labels.csv").open() as file:
+        rows = [row for row in csv.DictReader(file) if row["video"] == "drink00.mp4"]
+    return next(row["label"] for row in rows if seconds < float(row["end"]))

@@ -249,7 +249,7 @@ def test_mistakes(tagged, shell):
 
 
 def test_each_command_takes_the_newest_run_that_suits_it(tagged, shell, tmp_path):
-    antcli.train(data=make_benchmark(tmp_path / "frames"), overrides=TINY)
+    antcli.train("manta-fast", data=make_benchmark(tmp_path / "frames"), overrides=TINY)
     small()
     assert "futures" in shell("sample")
     assert "tIoU" in shell("evaluate", "--per-class")

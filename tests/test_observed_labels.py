@@ -22,7 +22,7 @@ def labelled(project):
 
 
 def train(observe):
-    return antcli.train(overrides=TINY | {"data.observe": observe})
+    return antcli.train("manta-fast", overrides=TINY | {"data.observe": observe})
 
 
 def relabel(path, frames, name):
@@ -68,7 +68,9 @@ def test_bad_recognised_labels(labelled, shell):
     shutil.copy("groundTruth/v1.txt", "recognised/obs0.2")
     assert "the first 0.2 of v1" in shell.refuses("evaluate")
     shutil.rmtree("recognised")
-    assert "obs0.2" in shell.refuses("train", *TINY_OPTIONS, "--set=data.observe=recognised")
+    assert "obs0.2" in shell.refuses(
+        "train", "manta-fast", *TINY_OPTIONS, "--set=data.observe=recognised"
+    )
 
 
 @pytest.mark.parametrize(
@@ -80,7 +82,7 @@ def test_bad_recognised_labels(labelled, shell):
 )
 def test_50salads_is_shown_beside_the_right_rows(real_data, observe, repeat_last, paper):
     overrides = TINY | {"data.observe": observe, "train.epochs": 1}
-    run = antcli.train(data=real_data / "50salads", split="all", overrides=overrides)
+    run = antcli.train("manta-fast", data=real_data / "50salads", split="all", overrides=overrides)
     rows = [row for row in antcli.evaluate(run).rows if row["split"] == "mean"]
 
     def values(model):
@@ -90,6 +92,8 @@ def test_50salads_is_shown_beside_the_right_rows(real_data, observe, repeat_last
     assert next(iter(values("Ke et al. (published)")), None) == paper
     assert all(row["published"] == ("(published)" in row["model"]) for row in rows)
     assert not any(row["published"] for row in antcli.evaluate(run, n=2).rows)
-    one_fold = antcli.evaluate(antcli.train(data=real_data / "50salads", overrides=overrides))
+    one_fold = antcli.evaluate(
+        antcli.train("manta-fast", data=real_data / "50salads", overrides=overrides)
+    )
     assert not any(row["published"] for row in one_fold.rows)
     assert "split 1 only" in one_fold.notes[0]

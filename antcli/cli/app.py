@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from antcli.cli import check, demo, evaluate, extract, localize, recipes, sample, train
+from antcli.cli import check, demo, evaluate, extract, localize, recipes, report, sample, train
 from antcli.core.errors import AntcliError
 from antcli.core.version import __version__
 
@@ -23,6 +23,7 @@ for command in (
     sample.sample,
     evaluate.evaluate,
     localize.localize,
+    report.report,
     check.check,
     recipes.recipes,
     demo.demo,
@@ -43,7 +44,7 @@ def _start(
         bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """From raw video to scored action anticipation. Start with `antcli demo`."""
+    """From raw video to what happens next, and where actions are. Start with `antcli demo`."""
     from antcli.cli.terminal import messages_and_progress
 
     context.with_resource(messages_and_progress())

@@ -1,19 +1,51 @@
 """`antcli check`."""
 
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
 import antcli
-from antcli.cli.options import Format, FormatOption
+from antcli.cli.options import (
+    DataOption,
+    Format,
+    FormatOption,
+    LabelsOption,
+    SetOption,
+    overrides_from,
+)
+from antcli.core.tables import Table
+
+_TERMINAL_FINDINGS = {"error": 20, "warning": 20, "note": 3}  # of each kind
 
 
-def check(form: FormatOption = Format.TABLE) -> None:
-    """Say which devices there are, and which scan back end runs on each and why."""
-    from antcli.cli.output import Table, show
+def check(
+    recipe: Annotated[
+        str | None, typer.Argument(help="Check for this recipe. By default as the data suggests.")
+    ] = None,
+    data: DataOption = Path(),
+    labels: LabelsOption = None,
+    assignments: SetOption = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Check labels and features, and say which scan back end runs on each device."""
+    from antcli.cli.output import show
 
-    reports = antcli.check()
-    rows = [
+    result = antcli.check(recipe, data=data, labels=labels, overrides=overrides_from(assignments))
+    backends = [
         [f"{r['device']} ({r['hardware']})", r["backend"], "yes" if r["used"] else "", r["reason"]]
-        for r in reports
+        for r in result.backends
     ]
-    notes = ["On each device, the first back end that works is used."]
-    if all(report["device"] == "cpu" for report in reports):
-        notes.append("torch finds no CUDA device.")
-    show(form, reports, [Table(["Device", "Back end", "Used", "Trial"], [rows], 4)], notes)
+    notes, counts = [], Counter[tuple[str, str]]()
+    for level, kind, place, message in result.findings:
+        counts[level, kind] += 1
+        if counts[level, kind] <= _TERMINAL_FINDINGS[level]:
+            notes.append(f"{level}: {place}: {message}")
+    totals = ", ".join(f"{count} × {kind}" for (_, kind), count in counts.items())
+    more = " --format csv lists all." if len(notes) < len(result.findings) else ""
+    notes.append(f"{result.summary} Found: {totals}.{more}" if totals else result.summary)
+    rows = [*(finding._asdict() for finding in result.findings), *result.backends]
+    show(form, rows, [Table(["Device", "Back end", "Used", "Trial"], [backends], 4)], notes)
+    if any(finding.level == "error" for finding in result.findings):
+        raise typer.Exit(2)

@@ -28,4 +28,4 @@ def demo(
             root = context.find_root().command
             if code := root.main(arguments, "antcli", standalone_mode=False):
                 raise typer.Exit(code)
-    say(f"{folder} is an ordinary project; try `antcli evaluate --alpha 0.3 --beta 0.5` in it.")
+    say(f"{folder} is an ordinary project; try `antcli report` in it.")

@@ -6,15 +6,13 @@ from typing import Annotated
 import typer
 
 import antcli
-from antcli.cli.options import AlphaOption, DeviceOption, Format, FormatOption
+from antcli.cli.options import AlphaOption, DeviceOption, Format, FormatOption, RunsOption
 
 _AS_SAMPLED = "By default as `antcli sample` last drew."
 
 
 def evaluate(
-    run: Annotated[
-        list[str] | None, typer.Option(help="A run's name; repeatable. By default the newest.")
-    ] = None,
+    run: RunsOption = None,
     predictions: Annotated[
         Path | None,
         typer.Option(help="Score futures (.npz), detections (.json) or moments (.jsonl)."),
@@ -47,8 +45,8 @@ def evaluate(
 ) -> None:
     """Score futures by MoC, detections by mAP, or moments by R1 and mAP."""
     from antcli.cli.output import show
-    from antcli.cli.score_tables import score_tables
     from antcli.cli.terminal import say
+    from antcli.workflows.score_tables import score_tables
 
     result = antcli.evaluate(
         run or (),

@@ -6,8 +6,16 @@ from typing import Annotated
 import typer
 
 import antcli
-from antcli.cli.options import DeviceOption, Format, FormatOption, RunOption, VideosArgument
+from antcli.cli.options import (
+    DeviceOption,
+    Format,
+    FormatOption,
+    PlotOption,
+    RunOption,
+    VideosArgument,
+)
 from antcli.core.errors import first_and_more
+from antcli.core.tables import Table
 
 _TERMINAL_ROWS, _TERMINAL_CURVES = 40, 8
 
@@ -25,15 +33,16 @@ def localize(
         Path | None,
         typer.Option(help="Also write .csv, .vtt subtitles, and .json, or for queries .jsonl."),
     ] = None,
+    plot: PlotOption = None,
     form: FormatOption = Format.TABLE,
     device: DeviceOption = "auto",
 ) -> None:
     """Find where each action happens in videos, or the moment that a sentence describes."""
-    from antcli.cli.output import Table, shortened, show
+    from antcli.cli.output import shortened, show
     from antcli.cli.timelines import print_curve
 
     result = antcli.localize(
-        videos or (), run=run, query=query or (), top=top, out=out, device=device
+        videos or (), run=run, query=query or (), top=top, out=out, plot=plot, device=device
     )
     cells = [
         [video, found.label, f"{found.start:.1f}", f"{found.end:.1f}", f"{found.score:.3f}"]

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from antcli.core.errors import AntcliError
+
 
 class Format(StrEnum):
     TABLE = "table"
@@ -27,3 +29,23 @@ AlphaOption = Annotated[
     list[float] | None,
     typer.Option(help="Observed share of each video; repeatable. By default 0.2 and 0.3."),
 ]
+RunsOption = Annotated[
+    list[str] | None, typer.Option(help="A run's name; repeatable. By default the newest.")
+]
+PlotOption = Annotated[Path | None, typer.Option(help="Also draw a .png, .svg or .pdf.")]
+DataOption = Annotated[Path, typer.Option(help="The folder with features/ and the labels.")]
+LabelsOption = Annotated[Path | None, typer.Option(help="The labels, if they are not in --data.")]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Override a recipe key; repeatable."),
+]
+
+
+def overrides_from(assignments: list[str] | None) -> dict[str, str]:
+    overrides = {}
+    for assignment in assignments or []:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise AntcliError(f"--set {assignment} has no value; write KEY=VALUE.")
+        overrides[key.strip()] = value.strip().strip("\"'")
+    return overrides

@@ -3,7 +3,6 @@
 import json
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from rich import box
 from rich.table import Table as RichTable
@@ -11,6 +10,7 @@ from rich.table import Table as RichTable
 from antcli.cli.options import Format
 from antcli.cli.terminal import printable, stdout
 from antcli.core.flat_rows import write_csv
+from antcli.core.tables import Table
 
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "#$%&_{}"}
@@ -27,13 +27,6 @@ _LATEX = str.maketrans(
         "β": r"$\beta$",
     }
 )
-
-
-@dataclass(frozen=True)
-class Table:
-    header: Sequence[str]  # a cell may have two lines
-    sections: Sequence[Sequence[Sequence[str]]]  # groups of rows, with a rule between groups
-    text_columns: int  # these come first; the rest hold numbers
 
 
 def show(

@@ -6,13 +6,14 @@ import typer
 
 import antcli
 from antcli.cli.options import Format
+from antcli.core.tables import Table
 
 
 def recipes(
     name: Annotated[str | None, typer.Argument(help="Print this recipe as TOML.")] = None,
 ) -> None:
     """List the recipes, or print one to copy."""
-    from antcli.cli.output import Table, show
+    from antcli.cli.output import show
 
     found = antcli.recipes(name)
     if name:

@@ -11,11 +11,10 @@ from antcli.cli.options import (
     DeviceOption,
     Format,
     FormatOption,
+    PlotOption,
     RunOption,
     VideosArgument,
 )
-
-_TERMINAL_ROWS = 12
 
 
 def sample(
@@ -23,37 +22,47 @@ def sample(
     run: RunOption = None,
     n: Annotated[int, typer.Option("--n", help="Futures for each video.")] = 25,
     alpha: AlphaOption = None,
+    at: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Cut here, as 3:00. By default the end.")
+    ] = None,
+    horizon: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TIME", help="Look this far ahead, as 60s. By default the run's limit."
+        ),
+    ] = None,
+    every: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Forecast this often, up to --at.")
+    ] = None,
     steps: Annotated[int | None, typer.Option(help="DDIM steps. By default the recipe's.")] = None,
     seed: Annotated[int, typer.Option(help="Seeds the noise.")] = 0,
-    out: Annotated[Path | None, typer.Option(help="Also write the futures to this .npz.")] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(help="Also write .csv, .json, .vtt or .eaf; or futures from α as .npz."),
+    ] = None,
+    plot: PlotOption = None,
     form: FormatOption = Format.TABLE,
     device: DeviceOption = "auto",
 ) -> None:
-    """Draw possible futures of videos."""
-    from antcli.cli.output import Table, shortened, show
+    """Say what happens next in videos, and when, from possible futures."""
+    from antcli.cli.futures import show_forecasts, show_samples
+    from antcli.workflows.anticipation.forecasts import Forecasts
 
-    samples = antcli.sample(
+    result = antcli.sample(
         videos or (),
         run=run,
         n=n,
         alpha=alpha or (),
+        at=at,
+        horizon=horizon,
+        every=every,
         steps=steps,
         seed=seed,
         out=out,
+        plot=plot,
         device=device,
     )
-    rows = samples.summary()
-    cells = [
-        [
-            str(row["video"]),
-            str(row["alpha"]),
-            str(row["action_at_cut"]),
-            str(row["next_action"] or "(no change)"),
-            f"{row['probability']:.2f}" if row["next_action"] else "",
-        ]
-        for row in rows
-    ]
-    cells, notes = shortened(form, cells, _TERMINAL_ROWS)
-    notes.append(f"{n} futures for each video and α are in {samples.run.folder / 'futures'}.")
-    header = ["Video", "α", "Action at the cut", "Likeliest next", "Probability"]
-    show(form, rows, [Table(header, [cells], text_columns=4)], notes)
+    if isinstance(result, Forecasts):
+        show_forecasts(result, form)
+    else:
+        show_samples(result, n, form)

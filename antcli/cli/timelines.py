@@ -1,12 +1,20 @@
 """Time, drawn across the terminal."""
 
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from string import ascii_letters, digits
+
 import numpy as np
 from numpy.typing import NDArray
+from rich.text import Text
 
 from antcli.cli.terminal import printable, stdout
 from antcli.core.clock import clock_text
+from antcli.core.colours import ink_on
+from antcli.core.segments import Segment
+from antcli.drawing.timelines import in_order
 
-_WIDEST = 100
+_WIDEST, _MOST_LINES = 100, 25
 
 
 def _width() -> int:
@@ -25,3 +33,37 @@ def print_curve(title: str, curve: NDArray[np.float64], duration: float) -> None
     stdout.print(printable(title), soft_wrap=True)
     stdout.print("".join(bars[round(peak * (len(bars) - 1))] for peak in peaks))
     _print_axis(0, duration)
+
+
+def print_futures(
+    title: str,
+    futures: Sequence[Sequence[Segment]],
+    start: float,
+    end: float,
+    colours: Mapping[str, str],
+) -> None:
+    """A line for each future. Each action has a letter too, which serves where colour does not."""
+    times = start + (end - start) * (np.arange(_width()) + 0.5) / _width()
+    lines = [
+        [future[index].label for index in np.searchsorted([s.end for s in future[:-1]], times)]
+        for future in in_order(futures[:_MOST_LINES], start)
+    ]
+    letters: dict[str, str] = {}
+    for label in sorted({label for line in lines for label in line}):
+        wishes = (c for c in label + ascii_letters + digits if c.isascii() and c.isalnum())
+        letters[label] = next((c for c in wishes if c not in letters.values()), "?")
+
+    def run(label: str, length: int) -> tuple[str, str]:
+        text = letters[label].ljust(
+            length, " " if stdout.color_system and not stdout.no_color else letters[label]
+        )
+        return text, f"{ink_on(colours[label])} on {colours[label]}"
+
+    stdout.print("\n" + printable(title), soft_wrap=True)
+    for line in lines:
+        stdout.print(
+            Text.assemble(*(run(label, len([*own])) for label, own in groupby(line))),
+            soft_wrap=True,
+        )
+    _print_axis(start, end)
+    stdout.print(Text.assemble(*(p for x in letters for p in (run(x, 1), f"\xa0{printable(x)}  "))))

@@ -6,40 +6,27 @@ from typing import Annotated
 import typer
 
 import antcli
-from antcli.cli.options import DeviceOption
+from antcli.cli.options import DataOption, DeviceOption, LabelsOption, SetOption, overrides_from
 
 
 def train(
     recipe: Annotated[
         str | None,
-        typer.Argument(help="A name from `antcli recipes`, or a TOML file. By default manta-fast."),
+        typer.Argument(help="A name from `antcli recipes`, or a TOML file. By default manta."),
     ] = None,
-    data: Annotated[
-        Path, typer.Option(help="Holds features/, groundTruth/, splits/ and mapping.txt.")
-    ] = Path(),
-    labels: Annotated[
-        Path | None, typer.Option(help="For FAC-Net: the labels, if not in --data.")
-    ] = None,
+    data: DataOption = Path(),
+    labels: LabelsOption = None,
     split: Annotated[
         str | None, typer.Option(metavar="K|all", help="The fold. By default the first.")
     ] = None,
     name: Annotated[
         str | None, typer.Option(help="The run's name. By default the recipe's.")
     ] = None,
-    seed: Annotated[int, typer.Option(help="Seeds the weights, batches and noise.")] = 0,
-    assignments: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Override a recipe key; repeatable."),
-    ] = None,
+    seed: Annotated[int, typer.Option(help="Seeds the folds, weights, batches and noise.")] = 0,
+    assignments: SetOption = None,
     device: DeviceOption = "auto",
 ) -> None:
     """Train a model, into a new folder under runs/."""
-    overrides = {}
-    for assignment in assignments or []:
-        key, equals, value = assignment.partition("=")
-        if not equals:
-            raise antcli.AntcliError(f"--set {assignment} has no value; write KEY=VALUE.")
-        overrides[key.strip()] = value.strip().strip("\"'")
     run = antcli.train(
         recipe,
         data=data,
@@ -47,7 +34,7 @@ def train(
         split=split,
         name=name,
         seed=seed,
-        overrides=overrides,
+        overrides=overrides_from(assignments),
         device=device,
     )
     print(run.folder)

@@ -1,5 +1,7 @@
 """Stretches of time: in seconds, or as runs of frame labels."""
 
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +24,15 @@ class Detection(NamedTuple):
 def segment_edges(labels: NDArray[np.int16]) -> NDArray[np.int64]:
     """labels (frames,) -> (segments + 1,): segment i is the frames edges[i] to edges[i + 1]."""
     return np.flatnonzero(np.diff(labels, prepend=-1, append=-1))
+
+
+def segments_of(
+    labels: NDArray[np.int16], times: NDArray[np.float64], names: Sequence[str]
+) -> list[Segment]:
+    """Labels (rows,) between times (rows + 1,) -> their runs, but for those of no length."""
+    edges = segment_edges(labels)
+    runs = zip(labels[edges[:-1]], pairwise(times[edges].tolist()), strict=True)
+    return [Segment(names[label], start, end) for label, (start, end) in runs if start < end]
 
 
 def intersections(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDArray[np.float64]:

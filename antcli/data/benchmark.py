@@ -50,6 +50,8 @@ def read_labels(path: Path, known: Classes) -> NDArray[np.int16]:
 
 
 class Benchmark:
+    source: Path | None = None  # the labels, if they are a file or a folder of their own
+
     def __init__(self, root: Path) -> None:
         if root.name == "groundTruth":
             root = root.parent

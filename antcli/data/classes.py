@@ -13,6 +13,7 @@ from antcli.core.files import read_text
 from antcli.core.settings import Settings
 
 MAX_ID = 32_767
+FINISHED = "finished"
 _ENTRY = re.compile(r'"?([0-9]{1,9})"?[\s,;]+(.*?)[\s,;]*')
 
 
@@ -37,6 +38,15 @@ class Classes(Settings):
         if not any(name.isdigit() for name in names):
             folded |= {str(number): i for i, number in enumerate(self.ids)}
         return folded | {name: position for position, name in enumerate(names)}
+
+    def with_finished(self) -> "Classes":
+        """With a last class for the time after a video's end."""
+        name = FINISHED
+        while self.position(name) is not None:
+            name = f"({name})"
+        if self.ids[-1] == MAX_ID:
+            raise AntcliError(f"The class id {MAX_ID} is needed for '{name}'; use lower ones.")
+        return Classes(ids=(*self.ids, self.ids[-1] + 1), names=(*self.names, name))
 
     def to_ids(self, positions: NDArray[np.int16]) -> NDArray[np.int16]:
         if self.ids == tuple(range(len(self))):

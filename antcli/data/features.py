@@ -14,6 +14,7 @@ from antcli.data.arrays import reading_arrays
 from antcli.data.records import FeatureRecord, read_record, write_record
 
 SUFFIXES = (".npy", ".npz")
+BLOCK_ROWS = 4096
 _FIX = "extract or download it again"
 
 
@@ -75,6 +76,11 @@ class FeatureFile:
             row = np.arange(self.rows)[rows][np.isfinite(values).all(axis=1).argmin()]
             raise AntcliError(f"{self.path} has NaN or infinite values in row {row}; {_FIX}.")
         return values
+
+    def check(self) -> None:
+        """Raise if a value is not finite. Only a block is in memory at a time."""
+        for first in range(0, self.rows, BLOCK_ROWS):
+            self.read(slice(first, first + BLOCK_ROWS))
 
     def _stored(self) -> NDArray[Any]:
         return _stored_array(self.path)

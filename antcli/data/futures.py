@@ -15,13 +15,23 @@ from antcli.data.classes import Classes
 
 FORMAT_VERSION = 1
 _ALPHA, _VERSION = "__alpha__", "__format_version__"
+_FINISHED, _ROW_SECONDS = "__finished__", "__seconds_per_row__"
+_KEYS = _ALPHA, _VERSION, _FINISHED, _ROW_SECONDS
 _FIX = "name an .npz file with one samples × frames array for each video"
 
 
 def write_futures(
-    path: Path, futures: Iterable[tuple[str, NDArray[np.int16]]], alpha: float, classes: Classes
+    path: Path,
+    futures: Iterable[tuple[str, NDArray[np.int16]]],
+    alpha: float,
+    classes: Classes,
+    in_seconds: bool = False,
+    seconds_per_row: float = 0,
 ) -> None:
-    """Stream (video, futures) pairs to `path`; `np.savez` would hold them all in memory."""
+    """Stream (video, futures) pairs to `path`; `np.savez` would hold them all in memory.
+
+    Futures `in_seconds` have "finished" as their last class.
+    """
     with (
         atomic_path(path) as partial,
         zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
@@ -33,8 +43,19 @@ def write_futures(
 
         add(_ALPHA, np.array(alpha))
         add(_VERSION, np.array(FORMAT_VERSION))
+        if seconds_per_row:
+            add(_ROW_SECONDS, np.array(seconds_per_row))
+        if in_seconds:
+            add(_FINISHED, np.array(classes.ids[-1]))
         for video, labels in futures:
             add(video, classes.to_ids(labels))
+
+
+def stated_row_seconds(path: Path) -> float:
+    """Of the features that the futures were drawn from, if those had no record; or else 0."""
+    with reading_arrays(path, _FIX), np.lib.npyio.NpzFile(path.open("rb"), own_fid=True) as archive:
+        seconds = float(np.asarray(archive.get(_ROW_SECONDS, 0)).item())
+    return seconds if 0 < seconds < np.inf else 0
 
 
 class FuturesFile:
@@ -47,7 +68,10 @@ class FuturesFile:
             if _VERSION in self._archive:
                 require_format(int(self._archive[_VERSION].item()), FORMAT_VERSION, path)
             self.alpha = float(self._archive[_ALPHA].item()) if _ALPHA in self._archive else None
-        self.videos = [key for key in self._archive.files if key not in (_ALPHA, _VERSION)]
+            self.in_seconds = _FINISHED in self._archive
+            if self.in_seconds and self._archive[_FINISHED].item() > classes.ids[-1]:
+                self._classes = classes.with_finished()
+        self.videos = [key for key in self._archive.files if key not in _KEYS]
         if not self.videos:
             raise AntcliError(f"{path} holds no videos; {_FIX}.")
 

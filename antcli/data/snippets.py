@@ -4,7 +4,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -23,7 +22,6 @@ from antcli.data.videos import FeatureSpec
 
 Parts = Sequence[FeatureFile]  # RGB, then flow; or one file with all channels
 _DOUBTFUL_GAP, _WRONG_GAP = 0.02, 0.1  # between the features' duration and the stated one
-BLOCK_ROWS = 4096
 _STREAMS = ("rgb", "flow")
 _STREAM_SUFFIX = re.compile(r"(.+)[_-](rgb|flow)")
 
@@ -41,11 +39,6 @@ class Snippets:
     def read(self) -> NDArray[np.float32]:
         """(rows, channels)."""
         return np.concatenate([part.read(slice(self.rows)) for part in self.parts], axis=1)
-
-    def check(self) -> None:
-        """Raise if a value is not finite. Only a block is in memory at a time."""
-        for part, first in product(self.parts, range(0, self.rows, BLOCK_ROWS)):
-            part.read(slice(first, first + BLOCK_ROWS))
 
 
 def group_streams(files: Iterable[Path]) -> dict[str, list[Path]]:

@@ -21,6 +21,21 @@ class Video:
     frames: int  # at the labels' rate
     features: FeatureFile | LabelRows
     time_base: TimeBase  # the feature rows, in those frames
+    rate: float = 0  # of those frames, a second; 0 if it is unknown
+
+    @property
+    def duration(self) -> float:
+        record = self.features.record if isinstance(self.features, FeatureFile) else None
+        return record.duration if record else self.frames / self.rate
+
+    def timed(self, seconds_per_row: float) -> "Video":
+        """With a rate: its record's, or else that of a frame for each row."""
+        if not (self.rate or seconds_per_row):
+            raise AntcliError(
+                f"{self.features.path} has no record of its rate, which forecasts in seconds need; "
+                "give `--set data.seconds_per_row=SECONDS`, or train the recipe manta-fast."
+            )
+        return replace(self, rate=self.rate or 1 / seconds_per_row)
 
 
 class FeatureSpec(Settings):
@@ -62,18 +77,19 @@ class FeatureSpec(Settings):
 
     def video(self, name: str, file: FeatureFile, labelled_frames: int | None = None) -> Video:
         file, record = self.fitted(file), file.record
-        frames, time_base = file.rows, TimeBase()
+        frames, time_base, rate = file.rows, TimeBase(), 0.0
         if record and self.labels_per == "row":
-            time_base = record.time_base.scaled(1 / record.time_base.step)
+            rate = 1 / record.time_base.step
         elif record:
-            frames = round(record.duration * record.source.fps)
-            time_base = record.time_base.scaled(record.source.fps)
+            frames, rate = round(record.duration * record.source.fps), record.source.fps
+        if record:
+            time_base = record.time_base.scaled(rate)
         if labelled_frames is not None and not lengths_agree(frames, labelled_frames):
             raise AntcliError(
                 f"{file.path} covers {frames} {self.labels_per}s, but {name} has "
                 f"{labelled_frames} labels; use labels and features of one video and rate."
             )
-        return Video(name, labelled_frames or frames, file, time_base)
+        return Video(name, labelled_frames or frames, file, time_base, rate)
 
 
 def lengths_agree(frames: int, labelled_frames: int) -> bool:

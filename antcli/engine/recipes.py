@@ -15,7 +15,7 @@ from antcli.methods.facnet.config import FacnetRecipe
 
 Recipe = AnticipationRecipe | FacnetRecipe | EatrRecipe
 _METHODS: dict[str, type[Recipe]] = {k.model_fields["method"].default: k for k in get_args(Recipe)}
-DEFAULT_RECIPE = "manta-fast"
+DEFAULT_RECIPE = "manta"
 
 # A wheel holds the recipes beside this file; a checkout holds them at its top.
 _FOLDERS = (Path(__file__).with_name("shipped"), Path(__file__).parents[2] / "recipes")

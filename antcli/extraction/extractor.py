@@ -1,5 +1,6 @@
 """Streaming videos through a backbone: decoding, scaling, flow and the network all overlap."""
 
+import math
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ from antcli.extraction.decoding import VideoReader
 from antcli.extraction.flow import Flow
 from antcli.extraction.folder import FeatureFolder, Job
 from antcli.extraction.pictures import Picture
-from antcli.extraction.timing import resample
+from antcli.extraction.timing import frames_until, resample
 from antcli.extraction.windows import batches, padded, windows
 from antcli.nn.workers import Workers
 
@@ -44,10 +45,14 @@ class Extractor:
             fps = Fraction(recipe.fps).limit_denominator(10**6) if recipe.fps else reader.fps
 
             def rows() -> Iterator[NDArray[np.float32]]:
-                frames = padded(resample(reader.frames(), fps), recipe.window, recipe.centred)
+                frames = padded(
+                    resample(frames_until(reader.frames(), job.until), fps),
+                    recipe.window,
+                    recipe.centred,
+                )
                 inputs = self._inputs(self._pictures(reader, frames))
                 work = batches(windows(inputs, recipe.window, recipe.stride), self.backbone.batch)
-                left = reader.stated_seconds
+                left = min(reader.stated_seconds, job.until or math.inf)
                 for block in self.network_pool.map(self._encode, work):
                     if not np.isfinite(block).all():
                         raise AntcliError(

@@ -61,6 +61,7 @@ def _record(features: Path) -> FeatureRecord | None:
 class Job:
     video: Path
     target: Path
+    until: float | None = None  # seconds; later frames are not decoded
 
 
 class FeatureFolder:

@@ -1,5 +1,6 @@
 """Extracting many videos on all cores, with one progress bar and an estimate."""
 
+import math
 import time
 from collections.abc import Generator, Sequence
 from datetime import timedelta
@@ -29,7 +30,7 @@ def extract_videos(
     for job in jobs:
         try:
             with reader(job.video) as video:
-                seconds[job] = video.stated_seconds
+                seconds[job] = min(video.stated_seconds, job.until or math.inf)
         except UnreadableVideoError as error:
             yield job, error
     total, cores = sum(seconds.values()), torch.get_num_threads()

@@ -42,6 +42,14 @@ class Clock:
         return start < self._start - _HALF or (self._may_jump and start > self.end + _JUMP_SECONDS)
 
 
+def frames_until(frames: Iterable[Timed[Frame]], seconds: float | None) -> Iterator[Timed[Frame]]:
+    """Up to the first frame that starts then or later, which says how long the last one lasts."""
+    for timed in frames:
+        yield timed
+        if seconds is not None and timed.start >= seconds:
+            return
+
+
 def resample(frames: Iterable[Timed[Frame]], fps: Fraction) -> Iterator[Frame]:
     """Frames at a constant rate, by the rule of ffmpeg's `fps` filter.
 

@@ -26,11 +26,11 @@ def add_noise(clean: Tensor, noise: Tensor, times: Tensor) -> Tensor:
     return share.sqrt().to(clean) * clean + (1 - share).sqrt().to(clean) * noise
 
 
-def ddim_times(steps: int, spacing: Literal["leading", "trailing"]) -> list[int]:
-    """Falling times. "leading" ends at 0, as MANTA does; "trailing" starts at pure noise."""
+def ddim_times(steps: int, spacing: Literal["leading", "trailing"], least: int = 0) -> list[int]:
+    """Falling times. "leading" ends at `least`, as MANTA does; "trailing" starts at pure noise."""
     if spacing == "leading":
-        return [step * (TIMES // steps) for step in reversed(range(steps))]
-    return [round(TIMES - step * TIMES / steps) - 1 for step in range(steps)]
+        return [least + step * ((TIMES - least) // steps) for step in reversed(range(steps))]
+    return [round(TIMES - step * (TIMES - least) / steps) - 1 for step in range(steps)]
 
 
 def ddim_sample(

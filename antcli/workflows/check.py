@@ -1,6 +1,26 @@
 """`antcli check`."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
 from typing import TypedDict
+
+from antcli.core.errors import AntcliError
+from antcli.core.progress import track
+from antcli.data.labels.checks import Finding
+from antcli.data.labels.formats import find_labels, is_own_format
+from antcli.engine.recipes import DEFAULT_RECIPE, Recipe, load_recipe
+from antcli.workflows.own_labels import own_labels
+from antcli.workflows.plan import Request
+from antcli.workflows.train import PLANS
+
+# What marks each benchmark's layout, and a recipe that reads it.
+_SIGNS = {
+    "groundTruth": "manta-fast",
+    "actions.csv": "manta-fast",
+    "ground_truth.json": "facnet",
+    "train.jsonl": "eatr",
+}
 
 
 class BackendReport(TypedDict):
@@ -11,8 +31,69 @@ class BackendReport(TypedDict):
     reason: str
 
 
-def check() -> list[BackendReport]:
-    """Try each scan back end on each device against the reference, and say which one runs."""
+@dataclass(frozen=True)
+class Checked:
+    summary: str  # what was checked
+    findings: list[Finding]  # errors first
+    backends: list[BackendReport]
+
+
+def check(
+    recipe: str | Path | None = None,
+    *,
+    data: str | Path = ".",
+    labels: str | Path | None = None,
+    overrides: Mapping[str, object] | None = None,
+) -> Checked:
+    """Check labels and features as `train` would for `recipe`, and try each scan back end."""
+    root, source = Path(data), None if labels is None else Path(labels)
+    if not root.is_dir():
+        raise AntcliError(f"--data {root} is not a folder; name the one that holds features/.")
+    source = source or find_labels(root) or find_labels(root, "queries")
+    recipe = recipe or _likely_recipe(root, source)
+    summary, findings = "There are no labels here to check.", list[Finding]()
+    if recipe:
+        summary, findings = _check_data(load_recipe(recipe, overrides), root, source)
+    findings.sort(key=lambda finding: ("error", "warning", "note").index(finding.level))
+    return Checked(summary, findings, _backends())
+
+
+def _likely_recipe(root: Path, source: Path | None) -> str | None:
+    if source and is_own_format(source):
+        return "eatr" if source.stem == "queries" else DEFAULT_RECIPE
+    if source:
+        return "eatr" if source.suffix in (".jsonl", ".txt") else "facnet"
+    return next((name for sign, name in _SIGNS.items() if any(root.glob(sign))), None)
+
+
+def _check_data(recipe: Recipe, root: Path, source: Path | None) -> tuple[str, list[Finding]]:
+    """Own labels get every finding; a benchmark's files are checked up to the first fault."""
+    if source and is_own_format(source):
+        own = own_labels(source, root, recipe.data, are_classes=recipe.method != "eatr")
+        findings, labels = own.findings, [mark.label for mark in own.marks if mark.label]
+        for part in track(
+            [p for video in own.videos.values() for p in video.parts], "Checking features"
+        ):
+            try:
+                part.check()
+            except AntcliError as error:
+                findings.append(Finding("error", "bad features", str(part.path), str(error)))
+        videos = len({mark.video for mark in own.marks})
+        return (
+            f"{source}: {len(labels)} labels of {len(set(labels))} kinds on {videos} videos.",
+            findings,
+        )
+    try:
+        plan = PLANS[recipe.method](recipe, Request(root, source, "all", 0, "auto"))
+    except AntcliError as error:
+        return f"{root} cannot be trained on.", [
+            Finding("error", "bad data", str(root), str(error))
+        ]
+    videos = len({video for fold in plan.folds for video in (*fold.train, *fold.held_out)})
+    return f"{root}: {videos} videos in {len(plan.folds)} folds can be trained on.", []
+
+
+def _backends() -> list[BackendReport]:
     import torch
 
     from antcli.nn.scan.choice import candidates, device_backend, fault

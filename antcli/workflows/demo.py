@@ -1,5 +1,6 @@
 """`antcli demo`: a generated project, in which someone makes a hot drink."""
 
+from itertools import groupby
 from pathlib import Path
 
 import av
@@ -38,29 +39,30 @@ _EXTRAS = ("add_milk", "add_sugar")
 
 
 def demo(folder: str | Path = "antcli-demo") -> list[list[str]]:
-    """Fill a new folder with videos and their labels, as a project in the benchmarks' layout.
+    """Fill a new folder with videos and their `labels.csv`.
 
-    Returns the commands that take it from there to scores, to be run inside the folder.
+    Returns the commands that take it from there to a forecast, to be run inside the folder.
     """
     folder = Path(folder)
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise AntcliError(f"{folder} exists and is not empty; give the demo another folder.")
     (folder / "videos").mkdir(parents=True)
     random = np.random.default_rng(0)
-    names = [f"drink{number:02}" for number in range(_VIDEOS)]
-    for name in track(names, "Generating videos"):
-        labels = _procedure(random)
-        _film(folder / "videos" / f"{name}.mp4", labels, random)
-        write_text(folder / "groundTruth" / f"{name}.txt", "".join(f"{x}\n" for x in labels))
-    write_text(folder / "mapping.txt", "".join(f"{i} {step}\n" for i, step in enumerate(_STEPS)))
-    for side, videos in (("test", names[:_HELD_OUT]), ("train", names[_HELD_OUT:])):
-        listing = "".join(f"{name}.txt\n" for name in videos)
-        write_text(folder / "splits" / f"{side}.split1.bundle", listing)
+    lines = ["video,start,end,label,split"]
+    for number in track(range(_VIDEOS), "Generating videos"):
+        name, labels, end = f"drink{number:02}.mp4", _procedure(random), 0.0
+        _film(folder / "videos" / name, labels, random)
+        for label, frames in groupby(labels):
+            start, end = end, end + len(list(frames)) / _FPS
+            split = "test" if number < _HELD_OUT else "train"
+            lines.append(f"{name},{start:.2f},{end:.2f},{label},{split}")
+    write_text(folder / "labels.csv", "\n".join(lines) + "\n")
     commands = (
         "extract videos/ --preset timm:resnet18.a1_in1k --fps 3 --size 96",
-        "train manta-fast",
+        "train --set train.updates=1000",
         "sample --n 25",
         "evaluate",
+        "sample videos/drink00.mp4 --at 3s",
     )
     return [command.split() for command in commands]
 

@@ -84,16 +84,24 @@ def extract(
 
 
 def features_for(
-    videos: Sequence[Path], request: Request, shared: Path, own: Path, device: str
+    videos: Sequence[Path],
+    request: Request,
+    shared: Path,
+    own: Path,
+    device: str,
+    until: float | None = None,
 ) -> dict[Path, Path]:
-    """Each video's features as requested: from the folder `shared`, or else made in `own`."""
+    """Each video's features as requested: from the folder `shared`, or else made in `own`.
+
+    New ones cover only the seconds `until` then.
+    """
     files = {}
     if shared.is_dir() and [*map(Request.of, (folder := FeatureFolder(shared)).recipes)] == [
         request
     ]:
         files = {job.video: job.target for job in folder.jobs(videos) if folder.is_done(job)}
     folder = FeatureFolder(own)
-    jobs = folder.jobs([video for video in videos if video not in files])
+    jobs = [replace(job, until=until) for job in folder.jobs([v for v in videos if v not in files])]
     result = _run(jobs, folder, request, _Means(device))
     if result.failed:
         raise AntcliError(next(iter(result.failed.values())))

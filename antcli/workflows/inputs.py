@@ -1,7 +1,9 @@
 """What a command that predicts is given: feature files, or videos to extract as the run's were."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from antcli.core.errors import AntcliError
 from antcli.core.files import is_hidden
@@ -12,11 +14,19 @@ from antcli.extraction.presets import Request
 from antcli.workflows.extract import features_for
 
 
-def feature_files(paths: Sequence[Path], run: Run, project: Path, device: str) -> dict[str, Path]:
+def named_files(paths: Sequence[Path]) -> dict[str, Path]:
     """By video name."""
-    files = _by_name(listed_files(paths))
-    ready = extracted(list(files.values()), run, project, device)
-    return {name: ready[file] for name, file in files.items()}
+    return _by_name(listed_files(paths))
+
+
+@contextmanager
+def features_until(
+    files: Mapping[str, Path], until: float | None, run: Run, project: Path, device: str
+) -> Iterator[dict[str, Path]]:
+    """Each file's features. A video is decoded only `until` then, into files that do not last."""
+    with nullcontext() if until is None else TemporaryDirectory() as scratch:
+        ready = extracted(list(files.values()), run, project, device, scratch, until)
+        yield {name: ready[file] for name, file in files.items()}
 
 
 def listed_files(paths: Sequence[Path]) -> list[Path]:
@@ -25,7 +35,14 @@ def listed_files(paths: Sequence[Path]) -> list[Path]:
     return list({file.parent.resolve() / file.name: file for file in files}.values())
 
 
-def extracted(files: Sequence[Path], run: Run, project: Path, device: str) -> dict[Path, Path]:
+def extracted(
+    files: Sequence[Path],
+    run: Run,
+    project: Path,
+    device: str,
+    scratch: str | None = None,
+    until: float | None = None,
+) -> dict[Path, Path]:
     """Each file's features: itself, or for a video, those made with the run's feature recipe."""
     ready = {file: file for file in files}
     if videos := [file for file in files if file.suffix.lower() not in SUFFIXES]:
@@ -35,8 +52,8 @@ def extracted(files: Sequence[Path], run: Run, project: Path, device: str) -> di
                 f"{videos[0]} is not a feature file, and the features of run {run.name} have no "
                 "record of how they were made; pass features that were made like them."
             )
-        shared, own = project / "features", run.folder / "features"
-        ready |= features_for(videos, Request.of(recipe), shared, own, device)
+        shared, own = project / "features", Path(scratch or run.folder / "features")
+        ready |= features_for(videos, Request.of(recipe), shared, own, device, until)
     return ready
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from antcli.core.colours import class_colours
 from antcli.core.errors import AntcliError, first_and_more
 from antcli.core.progress import log
 from antcli.core.segments import Detection
@@ -13,6 +14,7 @@ from antcli.data.detection.activitynet import results_json
 from antcli.data.exports import csv_text, export, require_writable, webvtt
 from antcli.data.grounding.answers import Answer
 from antcli.data.grounding.qvhighlights import prediction_line
+from antcli.drawing.timelines import require_picture, save_timelines
 from antcli.engine.runs import Run, newest_run, open_run
 from antcli.methods.eatr.baselines import by_similarity
 from antcli.methods.eatr.config import EatrRecipe
@@ -20,7 +22,9 @@ from antcli.methods.facnet.config import FacnetRecipe
 from antcli.metrics.grounding import RANKED
 from antcli.workflows.arguments import Paths, as_paths, require_range
 from antcli.workflows.detection import videos as detection
+from antcli.workflows.detection.review import timelines as detection_timelines
 from antcli.workflows.grounding import answering
+from antcli.workflows.grounding.review import MOMENT_COLOURS, timeline
 from antcli.workflows.timed_videos import by_fold, given_videos
 
 _SHOWN_MOMENTS = 5
@@ -79,6 +83,7 @@ def localize(
     query: str | Iterable[str] = (),
     top: int | None = None,
     out: str | Path | None = None,
+    plot: str | Path | None = None,
     device: str = "auto",
     project: str | Path = ".",
 ) -> Localization:
@@ -102,13 +107,19 @@ def localize(
     finds_actions = run is not None and isinstance(run.record.recipe, FacnetRecipe)
     if out is not None:
         require_writable(Path(out), _DETECTION_FILES if finds_actions else _MOMENT_FILES)
+    if plot is not None:
+        require_picture(Path(plot))
 
     if texts or not run:
         result = _answer(run, paths, texts, top or _SHOWN_MOMENTS, project, device)
     elif finds_actions:
         given = paths and by_fold(run, given_videos(run, paths, project, device))
-        found = detection.detect_all(run, given or detection.held_out(run)[1], device)
+        opened = given or detection.held_out(run)[1]
+        found = detection.detect_all(run, opened, device)
         result = Localization({video: detections[:top] for video, detections in found.items()})
+        if plot is not None:
+            pictures = detection_timelines(run, opened, result.detections, {}, device)
+            save_timelines(Path(plot), pictures, class_colours(run.record.classes.names))
     elif paths:
         raise AntcliError(f"Run {run.name} finds what a sentence describes; give one as --query.")
     else:
@@ -118,6 +129,9 @@ def localize(
         result = Localization.of([Answered(q.id, q.video, q.text, found) for q, found in pairs])
     if out is not None:
         result.save(out)
+    if plot is not None and result.answers:
+        pictures = {f"{a.video}-{a.qid}": timeline(*a[1:], truth=()) for a in result.answers}
+        save_timelines(Path(plot), pictures, MOMENT_COLOURS)
     return result
 
 

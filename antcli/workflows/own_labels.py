@@ -13,7 +13,7 @@ from antcli.data.features import FeatureFile
 from antcli.data.labels.checks import Finding, odd_classes, overlaps_and_gaps, settled
 from antcli.data.labels.formats import read_marks
 from antcli.data.labels.marks import Mark
-from antcli.data.snippets import common_spec, index_features, open_snippets
+from antcli.data.snippets import Snippets, common_spec, index_features, open_snippets
 from antcli.methods.training import DataSettings
 from antcli.workflows.timed_videos import feature_folders
 
@@ -24,6 +24,7 @@ _SUGGESTIONS = 20  # each compares a name with all the others
 class OwnLabels:
     marks: list[Mark]  # settled, and under the names of their videos' features
     findings: list[Finding]
+    videos: dict[str, Snippets]
 
     def sound(self) -> list[Mark]:
         """The marks, unless there is an error."""
@@ -50,13 +51,14 @@ def own_labels(source: Path, root: Path, data: DataSettings, are_classes: bool =
     places = {mark.video: mark.place for mark in reversed(marks)}
     names, findings = _matched(dict(reversed(places.items())), index, folder)
     marks = [replace(mark, video=names.get(mark.video, mark.video)) for mark in marks]
-    durations, troubles = _durations({name: index[name] for name in names.values()}, data)
+    videos, troubles = _opened({name: index[name] for name in names.values()}, data)
+    durations = {name: video.duration for name, video in videos.items() if video.duration}
     marks, changes = settled(marks, durations)
     findings += [*troubles, *changes]
     if are_classes:
         require_at_most(len({m.label for m in marks}), MAX_CLASSES, "classes", source, "merge some")
         findings += [*odd_classes(marks), *overlaps_and_gaps(marks, durations)]
-    return OwnLabels(marks, findings + list(_groups_on_both_sides(marks)))
+    return OwnLabels(marks, findings + list(_groups_on_both_sides(marks)), videos)
 
 
 def _matched(
@@ -85,10 +87,10 @@ def _matched(
     return {video: name for name, video in owners.items()}, findings
 
 
-def _durations(
+def _opened(
     files: Mapping[str, Sequence[Path]], data: DataSettings
-) -> tuple[dict[str, float], list[Finding]]:
-    parts, durations, findings = {}, {}, []
+) -> tuple[dict[str, Snippets], list[Finding]]:
+    parts, videos, findings = {}, {}, []
     for name, paths in files.items():
         try:
             parts[name] = [FeatureFile.open(path) for path in paths]
@@ -99,10 +101,10 @@ def _durations(
     spec = common_spec(parts.values())
     for name, own in parts.items():
         try:
-            durations[name] = open_snippets(name, own, spec, data.seconds_per_row).duration
+            videos[name] = open_snippets(name, own, spec, data.seconds_per_row)
         except AntcliError as error:
             findings.append(Finding("error", "mixed features", str(own[0].path), str(error)))
-    return {name: duration for name, duration in durations.items() if duration}, findings
+    return videos, findings
 
 
 def _groups_on_both_sides(marks: Sequence[Mark]) -> Iterator[Finding]:

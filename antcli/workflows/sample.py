@@ -1,100 +1,32 @@
 """`antcli sample`."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
+from antcli.core.colours import class_colours
 from antcli.core.errors import AntcliError
 from antcli.core.progress import log
 from antcli.core.timebase import TimeBase
 from antcli.data.benchmark import Benchmark, features_folder, read_labels
+from antcli.data.exports import require_writable
 from antcli.data.features import FeatureFile
-from antcli.data.futures import FuturesFile, write_futures
 from antcli.data.label_rows import LabelRows
 from antcli.data.videos import Video
+from antcli.drawing.timelines import require_picture, save_timelines
 from antcli.engine.runs import Run, open_run
-from antcli.methods.anticipation.baselines import label_at_cut
 from antcli.methods.anticipation.config import AnticipationRecipe
-from antcli.metrics.anticipation import consensus, frame_at
+from antcli.workflows.anticipation.forecasts import FORECAST_FILES, Forecasts, Timing, forecast_all
+from antcli.workflows.anticipation.samples import Samples, futures_path
 from antcli.workflows.anticipation.stored_futures import (
     Draw,
-    Stored,
     Wanted,
     held_out_videos,
     run_benchmark,
     stored_futures,
 )
 from antcli.workflows.arguments import Paths, Shares, as_paths, as_shares
-from antcli.workflows.inputs import feature_files, label_files
-
-
-@dataclass(frozen=True)
-class Samples:
-    """Futures that are stored in a run's folder, and read on demand."""
-
-    run: Run
-    stored: Sequence[Stored]
-
-    def futures(self, alpha: float) -> dict[str, NDArray[np.int16]]:
-        """By video: class ids (samples, frames), counted from frame 0."""
-        classes = self.run.record.classes
-        return {video.name: classes.to_ids(futures) for _, video, futures in self._each(alpha)}
-
-    def consensus(self, alpha: float) -> dict[str, NDArray[np.int16]]:
-        """By video: one best guess (frames,), the commonest of the futures' ids at each frame."""
-        return {video: consensus(futures) for video, futures in self.futures(alpha).items()}
-
-    def summary(self) -> list[dict[str, object]]:
-        """For each video and α: the action at the cut, and the one that most often follows it."""
-        names = self.run.record.classes.names
-        rows: list[dict[str, object]] = []
-        for file, video, futures in self._each():
-            cut = frame_at(file.alpha, video.frames)
-            now = label_at_cut(futures, cut)
-            following = [later[0] for f in futures[:, cut:] if (later := f[f != now]).size]
-            counts = np.bincount(following, minlength=1) if following else np.zeros(1)
-            rows.append(
-                {
-                    "video": video.name,
-                    "split": file.split,
-                    "alpha": file.alpha,
-                    "action_at_cut": names[now],
-                    "next_action": names[counts.argmax()] if following else None,
-                    "probability": float(counts.max() / len(futures)),
-                }
-            )
-        return rows
-
-    def save(self, out: str | Path) -> list[Path]:
-        """Write one futures file for each α; with several, the α joins the name."""
-        out = _futures_path(out)
-        alphas = sorted({file.alpha for file in self.stored})
-        paths = [out.with_stem(f"{out.stem}-alpha{a}") if alphas[1:] else out for a in alphas]
-        for alpha, path in zip(alphas, paths, strict=True):
-            names = [v.name for file in self.stored if file.alpha == alpha for v in file.videos]
-            if len(set(names)) < len(names):
-                raise AntcliError(
-                    f"--out holds each video once, but the folds of run {self.run.name} share "
-                    f"videos; use the files in {self.run.folder / 'futures'}."
-                )
-            futures = ((video.name, labels) for _, video, labels in self._each(alpha))
-            write_futures(path, futures, alpha, self.run.record.classes)
-            log.info("Wrote %s.", path)
-        return paths
-
-    def _each(
-        self, alpha: float | None = None
-    ) -> Iterator[tuple[Stored, Video, NDArray[np.int16]]]:
-        files = [file for file in self.stored if alpha in (None, file.alpha)]
-        if not files:
-            raise AntcliError(f"No futures were drawn at α {alpha}; sample with that alpha.")
-        for file in files:
-            with FuturesFile(file.path, self.run.record.classes) as futures:
-                yield from ((file, video, futures[video.name]) for video in file.videos)
+from antcli.workflows.inputs import features_until, label_files, named_files
 
 
 def sample(
@@ -103,43 +35,75 @@ def sample(
     run: str | Path | Run | None = None,
     n: int = 25,
     alpha: Shares = (),
+    at: float | str | None = None,
+    horizon: float | str | None = None,
+    every: float | str | None = None,
     steps: int | None = None,
     seed: int = 0,
     out: str | Path | None = None,
+    plot: str | Path | None = None,
     device: str = "auto",
     project: str | Path = ".",
-) -> Samples:
-    """Draw `n` futures for each video, from its first α (by default 0.2 and 0.3) to α + 0.5.
+) -> Samples | Forecasts:
+    """Draw `n` futures of each video: `Forecasts` from a time, or `Samples` from a share α.
 
-    `videos` are videos, feature files or folders of either; without any, the run's held-out videos.
-    For a run that observes labels, they are files of labels.
+    `videos` are videos, feature files or folders of either, or for a run that observes labels,
+    files of labels. A run in seconds cuts them `at` a time (by default their end), or `every` so
+    often until then, and looks a `horizon` ahead; each is seconds, or text such as "3:00".
+    With `alpha`, without videos, or for another run, futures go from α (by default 0.2 and 0.3)
+    to α + 0.5, by default of the run's held-out videos.
     """
-    alphas, paths = as_shares("--alpha", alpha), as_paths(videos)
-    if out is not None:
-        _futures_path(out)
-    run = open_run(Path(project), run, AnticipationRecipe)
-    draw = Draw.default(run).varied(n, steps, seed, alphas)
-    if not paths:
-        wanted = held_out_videos(run, run_benchmark(run), draw.alphas)
+    alphas, paths, project = as_shares("--alpha", alpha), as_paths(videos), Path(project)
+    run = open_run(project, run, AnticipationRecipe)
+    recipe, draw = run.recipe(AnticipationRecipe), Draw.default(run).varied(n, steps, seed, alphas)
+    times = {"at": at, "horizon": horizon, "every": every}
+    given = [option for option, value in times.items() if value is not None]
+    if given and (alphas or not paths):
+        raise AntcliError(
+            f"--{given[0]} needs a video and no --alpha, as in `antcli sample a.mp4 --at 3:00`."
+        )
+    if plot is not None:
+        require_picture(Path(plot))
+    result: Samples | Forecasts
+    if given or (recipe.in_seconds and recipe.data.observe == "features" and paths and not alphas):
+        timing = Timing.of(run, **times)
+        if out is not None:
+            require_writable(Path(out), FORECAST_FILES)
+        files = named_files(paths)
+        with features_until(files, timing.at, run, project, device) as features:
+            forecasts = forecast_all(run, _given_videos(run, features), timing, draw, device)
+        result = Forecasts(run, forecasts, files)
     else:
-        if run.recipe(AnticipationRecipe).data.observe == "features":
-            by_fold = _given_videos(run, feature_files(paths, run, Path(project), device))
-        else:
-            by_fold = _given_labels(run, paths)
-        wanted = [Wanted(k, each, by_fold[k]) for k in by_fold for each in draw.alphas]
-    samples = Samples(run, stored_futures(run, wanted, draw, device))
-    if not paths:
-        draw.remember(run)
+        if out is not None:
+            futures_path(out)
+        result = Samples(
+            run, stored_futures(run, _wanted(run, paths, draw, project, device), draw, device)
+        )
+        if not paths:
+            draw.remember(run)
     if out is not None:
-        samples.save(out)
-    return samples
+        result.save(out)
+    if plot is not None:
+        save_timelines(Path(plot), result.timelines(), class_colours(run.record.classes.names))
+    return result
 
 
-def _futures_path(out: str | Path) -> Path:
-    path = Path(out)
-    if path.suffix != ".npz" or path.is_dir():
-        raise AntcliError(f"--out {out} must name an .npz file, such as futures.npz.")
-    return path
+def _wanted(
+    run: Run, paths: Sequence[Path], draw: Draw, project: Path, device: str
+) -> list[Wanted]:
+    if not paths:
+        return held_out_videos(run, run_benchmark(run), draw.alphas)
+    if run.recipe(AnticipationRecipe).data.observe == "features":
+        with features_until(named_files(paths), None, run, project, device) as features:
+            by_fold = _given_videos(run, features)
+    else:
+        by_fold = _given_labels(run, paths)
+    return [Wanted(split, alpha, by_fold[split]) for split in by_fold for alpha in draw.alphas]
+
+
+def _timed(run: Run, video: Video) -> Video:
+    recipe = run.recipe(AnticipationRecipe)
+    return video.timed(recipe.data.seconds_per_row) if recipe.in_seconds else video
 
 
 def _given_labels(run: Run, paths: Sequence[Path]) -> dict[int, list[Video]]:
@@ -149,12 +113,13 @@ def _given_labels(run: Run, paths: Sequence[Path]) -> dict[int, list[Video]]:
             f"Run {run.name} observes the recognised labels of its held-out videos; name no files."
         )
     classes, by_fold = run.record.classes, defaultdict(list)
+    channels = run.record.folds[0].features.channels
     for name, path in label_files(paths).items():
-        rows = LabelRows(path, read_labels(path, classes), len(classes))
+        rows = LabelRows(path, read_labels(path, classes), channels)
         fold = min(run.record.folds, key=lambda fold: name in fold.train)
         if name in fold.train:
             log.warning("The model was trained on %s.", name)
-        by_fold[fold.split].append(Video(name, rows.rows, rows, TimeBase()))
+        by_fold[fold.split].append(_timed(run, Video(name, rows.rows, rows, TimeBase())))
     return by_fold
 
 
@@ -166,7 +131,11 @@ def _given_videos(run: Run, files: Mapping[str, Path]) -> dict[int, list[Video]]
     folders = {fold.split: features_folder(run.data, setting, fold.split) for fold in folds}
     # Features that were fitted per fold suit that fold's model alone.
     per_fold = len(set(folders.values())) > 1 and not folds[0].features.recipe
-    benchmark = Benchmark(run.data) if (run.data / "groundTruth").is_dir() else None
+    benchmark = (
+        Benchmark(run.data)
+        if not run.record.labels and (run.data / "groundTruth").is_dir()
+        else None
+    )
     for name, file in files.items():
         homes = [f for f in folds if folders[f.split].resolve() == file.parent.resolve()]
         if per_fold and not homes:
@@ -181,7 +150,7 @@ def _given_videos(run: Run, files: Mapping[str, Path]) -> dict[int, list[Video]]
         labelled = homes and name in (*fold.train, *fold.held_out)
         frames = len(benchmark.labels(name)) if benchmark and labelled else None
         video = fold.features.video(name, FeatureFile.open(file), frames)
-        by_fold.setdefault(fold.split, []).append(video)
+        by_fold.setdefault(fold.split, []).append(_timed(run, video))
     if seen:
         log.warning("The model was trained on %d of these videos, such as %s.", len(seen), seen[0])
     return by_fold

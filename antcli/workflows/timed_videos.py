@@ -1,6 +1,6 @@
 """Videos as feature rows with times in seconds: a dataset's, or those that a user names."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,19 +54,25 @@ def training_videos(
         step = row_seconds(parts, durations, spec)
         log.info("By the stated durations, a row lasts %g s.", step)
     videos = {name: open_snippets(name, parts[name], spec, step, durations[name]) for name in parts}
-    for video in track(list(videos.values()), "Checking features"):
-        video.check()
+    for part in track(
+        [part for video in videos.values() for part in video.parts], "Checking features"
+    ):
+        part.check()
     return Opened(videos, spec, step)
 
 
-def held_out_videos(run: Run, fold: FoldRecord, durations: Durations) -> dict[str, Snippets]:
+def require_held_out(run: Run, fold: FoldRecord, labelled: Iterable[str]) -> None:
     if not fold.held_out:
         raise AntcliError(f"Run {run.name} held no videos out, so it can only be given others.")
-    if gone := [name for name in fold.held_out if name not in durations]:
+    if gone := sorted(set(fold.held_out).difference(labelled)):
         raise AntcliError(
             f"{run.labels} has lost {gone[0]} since run {run.name} was trained; "
             "restore it, or train again."
         )
+
+
+def held_out_videos(run: Run, fold: FoldRecord, durations: Durations) -> dict[str, Snippets]:
+    require_held_out(run, fold, durations)
     return dataset_videos(run, fold, {name: durations[name] for name in fold.held_out})
 
 

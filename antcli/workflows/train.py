@@ -17,7 +17,7 @@ from antcli.workflows.detection.plan import plan as plan_detection
 from antcli.workflows.grounding.plan import plan as plan_grounding
 from antcli.workflows.plan import Plan, Request
 
-_PLANS: dict[str, Callable[..., Plan]] = {
+PLANS: dict[str, Callable[..., Plan]] = {
     "anticipation": plan_anticipation,
     "facnet": plan_detection,
     "eatr": plan_grounding,
@@ -48,7 +48,7 @@ def train(
     if name is not None:
         check_name(project, name)
     root, file = Path(project if data is None else data), None if labels is None else Path(labels)
-    plan = _PLANS[settings.method](settings, Request(root, file, split, seed, device))
+    plan = PLANS[settings.method](settings, Request(root, file, split, seed, device))
 
     # Imported late, so that a mistake in the data is reported at once.
     import torch

@@ -4,6 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, NonNegativeInt, model_validator
 
+from antcli.core.limits import MAX_SECONDS
 from antcli.core.settings import Settings
 from antcli.methods.training import DataSettings, TrainSettings
 
@@ -12,6 +13,8 @@ MAX_STEPS = 1000
 
 class AnticipationDataSettings(DataSettings):
     observe: Literal["features", "labels", "recognised"] = "features"
+    protocol: Literal["shares", "seconds"] = "shares"
+    horizon: float = Field(default=0.0, ge=0, le=MAX_SECONDS)  # 0: from the longest video
     stride: int = Field(default=3, ge=1, le=1_000_000)
     rows: int = Field(default=0, ge=0, le=100_000)
     standardise: bool = False
@@ -23,7 +26,7 @@ class ModelSettings(Settings):
     width: int = Field(default=64, ge=16, le=2048, multiple_of=16)
     dropout: float = Field(default=0.4, ge=0, lt=1)
     initial_gain: float = Field(default=1e-4, ge=-100, le=100)
-    output: Literal["linear", "softmax"] = "linear"
+    output: Literal["linear", "softmax", "posterior"] = "linear"
     observed_flag: bool = False
     length_input: bool = False
     self_conditioning: bool = True
@@ -49,6 +52,7 @@ class ModelSettings(Settings):
 
 
 class AnticipationTrainSettings(TrainSettings):
+    least_noise: int = Field(default=0, ge=0, lt=MAX_STEPS)
     random_cuts: float = Field(default=0.4, ge=0, le=1)
     time_warp: float = Field(default=0.0, ge=0, le=2)
     boundary_noise: float = Field(default=0.0, ge=0, le=2)
@@ -73,3 +77,23 @@ class AnticipationRecipe(Settings):
     model: ModelSettings = ModelSettings()
     train: AnticipationTrainSettings = AnticipationTrainSettings()
     sample: SampleSettings = SampleSettings()
+
+    @property
+    def in_seconds(self) -> bool:
+        return self.data.protocol == "seconds"
+
+    @model_validator(mode="after")
+    def _fits_the_protocol(self) -> Self:
+        if self.data.protocol == "shares":
+            if self.data.horizon:
+                raise ValueError(
+                    "data.horizon is for recipes in seconds, such as manta; leave it out"
+                )
+        elif self.data.observe == "recognised":
+            raise ValueError("recognised labels are cut at α; use the recipe manta-fast")
+        elif self.model.length_input or self.train.class_balance or not self.data.rows:
+            raise ValueError(
+                "forecasts in seconds need data.rows, and neither model.length_input nor "
+                "train.class_balance; leave those as they are"
+            )
+        return self

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from antcli.core.progress import track
 from antcli.core.segments import segment_edges
 from antcli.data.videos import Video
 from antcli.methods.anticipation.config import AnticipationRecipe
@@ -31,9 +30,7 @@ class Examples:
         self, recipe: AnticipationRecipe, videos: Sequence[tuple[Video, NDArray[np.int16]]]
     ) -> None:
         self._data, self._train = recipe.data, recipe.train
-        self.pasts = [
-            Past(video, max(_ALPHAS), recipe.data) for video, _ in track(videos, "Reading features")
-        ]
+        self.pasts = [Past.at(max(_ALPHAS), video, recipe.data) for video, _ in videos]
         self._labels = [labels for _, labels in videos]
         self._segments = [segment_edges(labels) for labels in self._labels]
 

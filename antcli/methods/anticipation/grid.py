@@ -69,25 +69,31 @@ class Grid:
 
 
 class Past:
-    """The features of a video up to the latest cut that it will be asked for, read once."""
+    """The features of a video up to the latest cut that it will be asked for."""
 
-    def __init__(self, video: Video, latest_alpha: float, data: AnticipationDataSettings) -> None:
-        self.video = video
-        self._stride = data.stride
-        if data.rows:
-            self._stride = max(1, video.frames // (data.rows * _FRAMES_PER_ROW))
-        cut = frame_at(latest_alpha, video.frames)
+    @classmethod
+    def at(cls, latest_alpha: float, video: Video, data: AnticipationDataSettings) -> "Past":
+        stride = max(1, video.frames // (data.rows * _FRAMES_PER_ROW)) if data.rows else data.stride
+        return cls(video, frame_at(latest_alpha, video.frames), stride)
+
+    def __init__(self, video: Video, cut: int, stride: int) -> None:
+        """Every `stride`th frame before `cut`."""
+        self.video, self._stride = video, stride
         centres = np.arange(0, cut, self._stride) + 0.5
         rows = video.time_base.rows_at(centres).clip(0, video.features.rows - 1)
         rows = rows[rows < video.time_base.rows_before(cut)]
         self._rows, self._slots = np.unique(rows, return_inverse=True)
-        self.values = torch.from_numpy(np.ascontiguousarray(video.features.read(self._rows)))
 
-    def observe(self, grid: Grid) -> Tensor:
-        """Features (observed rows, channels). None was computed from a frame past the cut."""
+    def read(self) -> NDArray[np.float32]:
+        """(rows, channels)."""
+        return np.ascontiguousarray(self.video.features.read(self._rows))
+
+    def observe(self, grid: Grid, rows: NDArray[np.float32]) -> Tensor:
+        """From what `read` gave to (observed rows, channels), none of which saw past the cut."""
+        values = torch.from_numpy(rows)
         usable = np.searchsorted(self._rows, self.video.time_base.rows_before(grid.cut))
         if not (usable and grid.cut):
-            return self.values[:0]
+            return values[:0]
         # Frames whose features reach past the cut take the latest features that do not.
         frames = np.arange(0, grid.cut, self._stride)
         slots = np.full(len(frames), usable - 1)
@@ -99,5 +105,5 @@ class Past:
         offsets = np.cumsum(counts) - counts
         members = np.arange(counts.sum()) + np.repeat(firsts - offsets, counts)
         return torch.nn.functional.embedding_bag(
-            torch.from_numpy(slots[members]), self.values, torch.from_numpy(offsets), mode="mean"
+            torch.from_numpy(slots[members]), values, torch.from_numpy(offsets), mode="mean"
         )

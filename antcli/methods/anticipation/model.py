@@ -1,18 +1,22 @@
 """The stored model: a generator, and the preparation of features that it was trained with."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 import torch
 from torch import Tensor, nn
 
 from antcli.methods.anticipation.config import AnticipationRecipe
-from antcli.methods.anticipation.generator import Estimate, Generator
+from antcli.methods.anticipation.generator import Denoiser, Estimate, Generator, Inputs
 from antcli.methods.anticipation.grid import Past
 from antcli.methods.anticipation.gtan import Gtan
 from antcli.methods.anticipation.manta import Manta
+from antcli.nn.diffusion import SIGNAL_SHARE
+from antcli.nn.dropout import NO_DROPOUT, Dropout
 from antcli.nn.standardiser import Standardiser
+
+_PLACE_CHANNELS = 16
 
 
 class AnticipationModel(nn.Module):
@@ -24,15 +28,21 @@ class AnticipationModel(nn.Module):
         self.generator: Generator = network(recipe.model, channels_in, classes)
         self.standardiser = Standardiser(channels)
         self.log_length_mean = nn.Buffer(torch.zeros(()))
+        self.signal_share = nn.Buffer(SIGNAL_SHARE.float(), persistent=False)
+        self.places = None
+        if recipe.data.protocol == "seconds":
+            width = self.generator.project(torch.zeros(0, channels_in)).shape[1]
+            self.places = nn.Linear(_PLACE_CHANNELS, width, bias=False)
 
     @property
     def device(self) -> torch.device:
         return self.log_length_mean.device
 
-    def fit_standardisation(self, pasts: Sequence[Past]) -> None:
-        self.log_length_mean.fill_(fmean(math.log(past.video.frames) for past in pasts))
+    def fit_standardisation(self, pasts: Sequence[Past], features: Iterable[Tensor]) -> None:
+        if self.recipe.model.length_input:
+            self.log_length_mean.fill_(fmean(math.log(past.video.frames) for past in pasts))
         if self.recipe.data.standardise:
-            self.standardiser.fit(past.values for past in pasts)
+            self.standardiser.fit(features)
 
     def encode(self, observed: Tensor, frames: Tensor, noise: Tensor | None = None) -> Tensor:
         """Observed rows (rows, channels) of videos of `frames` (rows or 1,) -> their condition."""
@@ -44,6 +54,31 @@ class AnticipationModel(nn.Module):
             length = frames.to(self.device).log() - self.log_length_mean
             columns.append(length[:, None].expand(len(features), 1))
         return self.generator.project(torch.cat(columns, dim=1))
+
+    def placed(self, condition: Tensor, cuts: Tensor) -> Tensor:
+        """In seconds, each row of a condition (B, L, any) learns how far it is from `cuts` (B,)."""
+        if self.places is None:
+            return condition
+        offsets = torch.arange(condition.shape[1], device=self.device) - cuts[:, None]
+        rates = torch.logspace(0, 5, _PLACE_CHANNELS // 2, 2, device=self.device)
+        angles = offsets[..., None] * rates / self.recipe.data.rows
+        places: Tensor = self.places(torch.cat([angles.sin(), angles.cos()], dim=-1))
+        return condition + places
+
+    def at_time(self, times: Tensor, dropout: Dropout = NO_DROPOUT) -> Denoiser:
+        """As the generator's. With a posterior output, the generator gives only the prior."""
+        denoise = self.generator.at_time(times, dropout)
+        if self.recipe.model.output != "posterior":
+            return denoise
+        share = self.signal_share[times, None, None]
+
+        def with_evidence(inputs: Inputs) -> Estimate:
+            # Bayes' rule: what a row's own noisy value says of its class is known exactly.
+            evidence = inputs.noisy * share.sqrt() / (1 - share)
+            estimate = denoise(inputs._replace(noisy=inputs.noisy * share.sqrt()))
+            return estimate._replace(stages=[stage + evidence for stage in estimate.stages])
+
+        return with_evidence
 
     def labels(self, estimate: Estimate) -> Tensor:
         """The estimate of the clean one-hot labels (B, L, C)."""

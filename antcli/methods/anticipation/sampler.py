@@ -1,9 +1,9 @@
 """Drawing futures with DDIM."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -15,7 +15,9 @@ from antcli.data.videos import Video
 from antcli.methods.anticipation.generator import Denoiser, Inputs
 from antcli.methods.anticipation.grid import Grid, Past
 from antcli.methods.anticipation.model import AnticipationModel
+from antcli.methods.anticipation.seconds import Clock
 from antcli.methods.anticipation.seeding import video_random
+from antcli.metrics.anticipation import REACH, frame_at
 from antcli.nn.cuda_graphs import Graphed, bucket
 from antcli.nn.diffusion import ddim_sample, ddim_times
 from antcli.nn.shares import split_by_length
@@ -24,28 +26,52 @@ from antcli.nn.workers import Workers
 _GRAPHED_DEVICES = ("cuda",)
 
 
-@dataclass(frozen=True)
-class Observation:
+class Observation(NamedTuple):
     """All that the sampler knows of a video."""
 
-    video: str
+    video: str  # which seeds the noise
     grid: Grid
     condition: Tensor  # (observed rows, any)
+    to_frames: Callable[[NDArray[np.int16]], NDArray[np.int16]] = np.asarray  # from the grid's rows
+
+
+def observe(model: AnticipationModel, video: Video, alpha: float) -> Observation:
+    """The video cut at α. No feature row past the cut is read."""
+    data = model.recipe.data
+    if data.protocol == "shares":
+        grid = Grid.at(alpha, video.frames, data)
+        condition = _condition(model, Past.at(alpha, video, data), grid)
+        return Observation(video.name, grid, condition, grid.to_frames)
+    (seen,) = observe_at(model, video, [frame_at(alpha, video.frames) / video.rate])
+    reach = max(1, frame_at(alpha + REACH, video.frames))
+    to_frames = partial(Clock(data).to_frames, seen.grid, rate=video.rate, frames=reach)
+    return seen._replace(video=video.name, to_frames=to_frames)
+
+
+def observe_at(
+    model: AnticipationModel, video: Video, cuts: Sequence[float]
+) -> Iterator[Observation]:
+    """The video cut at each of these seconds. Not even its name reaches the futures."""
+    clock = Clock(model.recipe.data)
+    past = clock.past(video, clock.tick_at(max(cuts)))
+    rows = past.read()
+    for grid in (clock.grid(clock.tick_at(cut)) for cut in cuts):
+        yield Observation("", grid, _condition(model, past, grid, rows))
 
 
 @torch.inference_mode()
-def observe(model: AnticipationModel, video: Video, alpha: float) -> Observation:
-    """The video cut at α. No feature row past the cut is read."""
-    grid = Grid.at(alpha, video.frames, model.recipe.data)
-    features = Past(video, alpha, model.recipe.data).observe(grid)
-    return Observation(video.name, grid, model.encode(features, torch.tensor([video.frames])))
+def _condition(
+    model: AnticipationModel, past: Past, grid: Grid, rows: NDArray[np.float32] | None = None
+) -> Tensor:
+    features = past.observe(grid, past.read() if rows is None else rows)
+    return model.encode(features, torch.tensor([past.video.frames]))
 
 
 class Sampler:
     @torch.inference_mode()
     def __init__(self, model: AnticipationModel, steps: int, seed: int) -> None:
         self._model, self._seed = model, seed
-        self._times = ddim_times(steps, model.recipe.sample.spacing)
+        self._times = ddim_times(steps, model.recipe.sample.spacing, model.recipe.train.least_noise)
         times = torch.tensor(self._times, device=model.device).split(1)
         self._graphed = model.device.type in _GRAPHED_DEVICES
         self._denoisers: list[Callable[..., Tensor]]  # of the fields of `Inputs`
@@ -54,10 +80,10 @@ class Sampler:
             return model.labels(denoise(Inputs(*inputs)))
 
         if self._graphed:  # with the time as an input, one graph serves every step
-            graph = Graphed(lambda time, *inputs: answer(model.generator.at_time(time), *inputs))
+            graph = Graphed(lambda time, *inputs: answer(model.at_time(time), *inputs))
             self._denoisers = [partial(graph, time) for time in times]
         else:
-            self._denoisers = [partial(answer, model.generator.at_time(time)) for time in times]
+            self._denoisers = [partial(answer, model.at_time(time)) for time in times]
 
     def draw(
         self, observations: Sequence[Observation], count: int, pool: Workers
@@ -67,7 +93,7 @@ class Sampler:
         jobs = ((o, share) for o, own in zip(observations, shares, strict=True) for share in own)
         results = pool.map(lambda job: self._draw_rows(*job), jobs)
         for observation, own in zip(observations, shares, strict=True):
-            yield observation.grid.to_frames(np.concatenate(list(islice(results, len(own)))))
+            yield observation.to_frames(np.concatenate(list(islice(results, len(own)))))
 
     @torch.inference_mode()
     def _draw_rows(self, observation: Observation, futures: Sequence[int]) -> NDArray[np.int16]:
@@ -79,13 +105,15 @@ class Sampler:
         padded = bucket(rows) if self._graphed else rows
         start = F.pad(torch.from_numpy(noise).to(model.device), (0, 0, 0, padded - rows))
         condition = F.pad(observation.condition, (0, 0, 0, padded - len(observation.condition)))
+        cut = torch.tensor([observation.grid.observed], device=model.device)
+        condition = model.placed(condition[None], cut)
         lengths = torch.full((len(futures),), rows, device=model.device)
         observed = torch.full_like(lengths, len(observation.condition))
 
         def denoise(step: int, noisy: Tensor, previous: Tensor) -> Tensor:
             if not model.recipe.model.self_conditioning:
                 previous = torch.zeros_like(previous)
-            return self._denoisers[step](noisy, previous, condition[None], lengths, observed)
+            return self._denoisers[step](noisy, previous, condition, lengths, observed)
 
         clean = ddim_sample(denoise, start, self._times)[:, :rows]
         return np.asarray(clean.cpu().numpy().argmax(axis=-1), np.int16)

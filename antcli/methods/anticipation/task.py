@@ -10,12 +10,15 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
+from antcli.core.progress import track
+from antcli.data.memory import Kept
 from antcli.data.videos import Video
 from antcli.methods.anticipation.balance import balance_loss, usage
 from antcli.methods.anticipation.examples import Example, Examples
 from antcli.methods.anticipation.generator import Inputs
-from antcli.methods.anticipation.grid import Grid
+from antcli.methods.anticipation.grid import Grid, Past
 from antcli.methods.anticipation.model import AnticipationModel
+from antcli.methods.anticipation.seconds import TimedExamples
 from antcli.methods.training import LossShare
 from antcli.metrics.anticipation import ALPHAS, REACH, frame_at
 from antcli.nn.diffusion import TIMES, add_noise
@@ -46,8 +49,14 @@ class AnticipationTask:
     ) -> None:
         self.model = model
         data, train = model.recipe.data, model.recipe.train
-        self.examples = Examples(model.recipe, videos)
-        model.fit_standardisation(self.examples.pasts)
+        self.examples: Examples | TimedExamples
+        if data.protocol == "seconds":
+            self.examples = TimedExamples(model.recipe, videos, model.classes)
+        else:
+            self.examples = Examples(model.recipe, videos)
+        self._features, pasts = Kept(Past.read), self.examples.pasts
+        read = (torch.from_numpy(self._features[past]) for past in track(pasts, "Reading features"))
+        model.fit_standardisation(pasts, read)
         self.steps_per_epoch = -(-len(self.examples) // train.batch_size)
         # MANTA divides the loss by the batch's padded length. A constant of the same size keeps
         # long videos weighing more, without making a video's weight depend on its batch mates.
@@ -93,10 +102,13 @@ class AnticipationTask:
         is_past = position < cuts[:, None]
         condition = encoded.new_zeros(*clean.shape[:2], encoded.shape[1])
         condition[is_past] = encoded
+        condition = model.placed(condition, cuts.new_tensor([e.grid.observed for e in examples]))
 
-        times = torch.randint(TIMES, lengths.shape, generator=generator, device=device)
+        times = torch.randint(
+            train.least_noise, TIMES, lengths.shape, generator=generator, device=device
+        )
         noise = torch.randn(clean.shape, generator=generator, device=device)
-        denoise = model.generator.at_time(times, Dropout(model.recipe.model.dropout, generator))
+        denoise = model.at_time(times, Dropout(model.recipe.model.dropout, generator))
         noisy = add_noise(clean, noise, times)
         inputs = Inputs(noisy, torch.zeros_like(clean), condition, lengths, cuts)
         if self_condition:
@@ -119,7 +131,7 @@ class AnticipationTask:
         """The conditions of all observed rows, one example after another, and each one's count."""
         train, device = self.model.recipe.train, self.model.device
         randn = partial(torch.randn, generator=generator, device=device)
-        pasts = [example.past.observe(example.grid) for example in examples]
+        pasts = [each.past.observe(each.grid, self._features[each.past]) for each in examples]
         observed = torch.cat(pasts)
         cuts = torch.tensor([len(past) for past in pasts], device=device)
         frames = torch.tensor([example.frames for example in examples], device=device)

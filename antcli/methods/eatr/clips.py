@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from antcli.data.features import BLOCK_ROWS
 from antcli.data.grounding.sentences import CLIP_CHANNELS, unit_rows
-from antcli.data.snippets import BLOCK_ROWS, Snippets
+from antcli.data.snippets import Snippets
 
 _STRETCH = 1.5  # a video of up to this many windows is taken whole
 

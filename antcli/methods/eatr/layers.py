@@ -42,10 +42,10 @@ def in_heads(x: Tensor, heads: int) -> Tensor:
 
 def attend(query: Tensor, key: Tensor, value: Tensor, real: Tensor | None, drop: Dropout) -> Tensor:
     """Each (B, heads, L, any), and which keys are real (B, L) -> (B, queries, D)."""
-    scores: Tensor = (query / math.sqrt(query.shape[-1])) @ key.mT
+    scores = (query / math.sqrt(query.shape[-1])) @ key.mT
     if real is not None:
         scores = scores.masked_fill_(~real[:, None, None], -torch.inf)
-    return (drop(scores.softmax(-1)) @ value).transpose(1, 2).flatten(2)
+    return torch.matmul(drop(scores.softmax(-1)), value).transpose(1, 2).flatten(2)
 
 
 class Attention(nn.Module):

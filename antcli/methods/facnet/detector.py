@@ -16,11 +16,7 @@ from antcli.methods.facnet.network import Facnet, Scores
 @torch.inference_mode()
 def detect(model: Facnet, names: Sequence[str], video: Snippets) -> list[Detection]:
     """Best first, each within the video."""
-    inputs = model.inputs(torch.from_numpy(video.read()))
-    streams = [
-        _by_class(stream(stream.embed(features), [len(features)]), model.recipe)
-        for stream, features in zip(model.streams, inputs, strict=True)
-    ]
+    streams = [_by_class(scores, model.recipe) for scores in _scores(model, video)]
     detections = []
     for position in sorted(set().union(*streams)):
         found = [stream.get(position, np.empty((0, 3))) for stream in streams]
@@ -32,6 +28,20 @@ def detect(model: Facnet, names: Sequence[str], video: Snippets) -> list[Detecti
             if start < end
         ]
     return sorted(detections, key=lambda detection: -detection.score)
+
+
+@torch.inference_mode()
+def curves(model: Facnet, video: Snippets) -> tuple[Floats, Floats]:
+    """From 0 to 1, averaged over streams: the foreground (T,), and each class (T, C)."""
+    streams = _scores(model, video)
+    foreground = torch.cat([scores.foreground.sigmoid() for scores in streams]).mean(0)
+    classes = torch.cat([scores.rows.softmax(2) for scores in streams]).mean(0)[:, :-1]
+    return foreground.double().cpu().numpy(), classes.double().cpu().numpy()
+
+
+def _scores(model: Facnet, video: Snippets) -> list[Scores]:
+    pairs = zip(model.streams, model.inputs(torch.from_numpy(video.read())), strict=True)
+    return [stream(stream.embed(features), [len(features)]) for stream, features in pairs]
 
 
 def _video_logits(scores: Scores, recipe: FacnetRecipe) -> Tensor:

@@ -22,6 +22,7 @@ class Scores(NamedTuple):
     class_wise: Tensor
     class_agnostic: Tensor
     multiple_instance: Tensor
+    foreground: Tensor  # (B, T): F
 
 
 class Stream(nn.Module):
@@ -57,6 +58,7 @@ class Stream(nn.Module):
             class_wise=2 * _SCALE * (pooled[:, :, :-1] @ anchors[-1]).mean(1),
             class_agnostic=2 * _SCALE * (pooled[:, :, -1] @ anchors[:-1].T).mean(1),
             multiple_instance=2 * (weights[:, :, :-1].mean(1) * rows.mT).sum(-1),
+            foreground=scores[..., -1],
         )
 
     def _weights(self, scores: Tensor, lengths: Tensor) -> Tensor:

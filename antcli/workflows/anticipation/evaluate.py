@@ -7,13 +7,14 @@ from pathlib import Path
 
 from antcli.core.errors import AntcliError, did_you_mean
 from antcli.data.benchmark import Benchmark
-from antcli.data.futures import FuturesFile
+from antcli.data.futures import FuturesFile, stated_row_seconds
 from antcli.data.label_rows import LabelRows
-from antcli.data.layouts import open_benchmark
 from antcli.data.published import PUBLISHED_FUTURES, Published, published_scores
 from antcli.engine.runs import Run
 from antcli.methods.anticipation.config import AnticipationRecipe
+from antcli.methods.training import DataSettings
 from antcli.metrics.anticipation import BETAS, REACH
+from antcli.workflows.anticipation.datasets import open_dataset
 from antcli.workflows.anticipation.scoring import Group, Scoring, with_means
 from antcli.workflows.anticipation.stored_futures import (
     Draw,
@@ -47,7 +48,10 @@ class _Scored:
 
 
 def evaluate_file(path: Path, truth: Path, options: FutureOptions) -> Evaluation:
-    benchmark = open_benchmark(truth)
+    root, labels = (truth.parent, truth) if truth.is_file() else (truth, None)
+    benchmark = open_dataset(
+        root, labels, DataSettings(seconds_per_row=stated_row_seconds(path)), seed=None
+    )
     return _combined(
         [_score_file(path, benchmark, options.alphas, options.betas, options.per_class)]
     )
@@ -133,7 +137,10 @@ def _score_run(
     data, folds = run.recipe(AnticipationRecipe).data, run.record.folds
     benchmark = run_benchmark(run)
     scoring = Scoring(label, benchmark, per_class)
-    groups = {fold.split: Group(fold.split, fold.held_out, fold.train) for fold in folds}
+    labelled = set(benchmark.videos)
+    groups = {
+        f.split: Group(f.split, f.held_out, [v for v in f.train if v in labelled]) for f in folds
+    }
     rows = []
     for file in stored_futures(run, held_out_videos(run, benchmark, draw.alphas), draw, device):
         observed = {
@@ -141,7 +148,8 @@ def _score_run(
         }
         with FuturesFile(file.path, benchmark.classes) as futures:
             group = groups[file.split]
-            rows += scoring.rows(futures, group, file.alpha, cells[file.alpha], observed)
+            rates = {video.name: video.rate for video in file.videos if futures.in_seconds}
+            rows += scoring.rows(futures, group, file.alpha, cells[file.alpha], observed, rates)
     kind = "validation" if data.validation else "test"
     seen = {"features": "", "labels": " from true labels", "recognised": " from recognised labels"}
     note = (
@@ -187,7 +195,7 @@ def _score_file(
             row
             for alpha, own_betas in _cells(alphas, betas).items()
             for group in groups
-            for row in scoring.rows(futures, group, alpha, own_betas, observed={})
+            for row in scoring.rows(futures, group, alpha, own_betas, observed={}, rates={})
         ]
         samples = len(futures[futures.videos[0]])
     notes = [

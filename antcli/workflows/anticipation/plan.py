@@ -1,45 +1,67 @@
 """The plan for training an anticipation model on each fold."""
 
+import math
 from itertools import product
 from typing import TYPE_CHECKING
 
 from antcli.core.errors import AntcliError
-from antcli.core.progress import track
+from antcli.core.progress import log, track
 from antcli.data.benchmark import Benchmark
-from antcli.data.layouts import open_benchmark
+from antcli.data.features import FeatureFile
 from antcli.data.videos import FeatureSpec, Video
 from antcli.engine.runs import FoldRecord
 from antcli.methods.anticipation.config import AnticipationRecipe
 from antcli.methods.training import Task
-from antcli.metrics.anticipation import ALPHAS
+from antcli.metrics.anticipation import ALPHAS, REACH
+from antcli.workflows.anticipation.datasets import open_dataset
 from antcli.workflows.arguments import choose_splits
 from antcli.workflows.plan import Plan, Request, set_aside
 
 if TYPE_CHECKING:
     import torch
 
+_MOST_HORIZONS = 10_000  # in a video
+
 
 def plan(recipe: AnticipationRecipe, request: Request) -> Plan:
-    if request.labels:
-        raise AntcliError("Anticipation reads frame labels from --data; leave out --labels.")
-    benchmark = open_benchmark(request.root)
-    splits = choose_splits(request.split, benchmark.splits, benchmark.root / "splits")
+    benchmark = open_dataset(request.root, request.labels, recipe.data, request.seed, report=True)
+    splits = choose_splits(
+        request.split, benchmark.splits, benchmark.source or request.root / "splits"
+    )
     folds = dict(_prepare_fold(benchmark, number, recipe) for number in splits)
-    if recipe.data.observe == "features":  # labels have been read and checked already
-        files = {v.features.path: v.features for videos in folds.values() for v in videos.values()}
-        for file in track(list(files.values()), "Checking features"):
-            file.read()
+    classes = benchmark.classes
+    if recipe.data.protocol == "seconds":
+        classes = classes.with_finished()
+        trained = (videos[name] for fold, videos in folds.items() for name in fold.train)
+        longest = max(video.frames / video.rate for video in trained)
+        recipe = recipe.updated("data", horizon=recipe.data.horizon or _horizon(longest))
+        if longest > _MOST_HORIZONS * recipe.data.horizon:
+            raise AntcliError(
+                f"data.horizon is under 1/{_MOST_HORIZONS} of the longest video; raise it."
+            )
+        log.info("Forecasts will reach %g s past the cut.", recipe.data.horizon)
+    files = {v.features.path: v.features for videos in folds.values() for v in videos.values()}
+    for file in track(
+        [f for f in files.values() if isinstance(f, FeatureFile)], "Checking features"
+    ):
+        file.check()
 
     def task(fold: FoldRecord, device: "torch.device") -> Task:
         from antcli.methods.anticipation.model import AnticipationModel
         from antcli.methods.anticipation.task import AnticipationTask
 
-        model = AnticipationModel(recipe, fold.features.channels, len(benchmark.classes))
+        model = AnticipationModel(recipe, fold.features.channels, len(classes))
         videos = folds[fold]
         labelled = [(videos[video], benchmark.labels(video)) for video in fold.train]
         return AnticipationTask(model.to(device), labelled)
 
-    return Plan(recipe, benchmark.root, benchmark.classes, list(folds), task)
+    return Plan(recipe, benchmark.root, classes, list(folds), task, benchmark.source)
+
+
+def _horizon(longest: float) -> float:
+    """Half the longest video, and some more for a longer one to come; rounded up to two digits."""
+    digits = 1 - math.floor(math.log10(wanted := 1.2 * REACH * longest))
+    return float(round(math.ceil(wanted * 10.0**digits) / 10.0**digits, digits))
 
 
 def _prepare_fold(
@@ -68,5 +90,7 @@ def _prepare_fold(
             )
         for name, alpha in product(held_out, alphas):
             benchmark.recognised_video(name, alpha)
+    if data.protocol == "seconds":
+        videos = {name: video.timed(data.seconds_per_row) for name, video in videos.items()}
     record = FoldRecord(split=split, train=tuple(training), held_out=tuple(held_out), features=spec)
     return record, videos

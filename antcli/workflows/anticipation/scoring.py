@@ -13,8 +13,10 @@ from antcli.core.errors import AntcliError
 from antcli.core.progress import log, track
 from antcli.data.benchmark import Benchmark
 from antcli.data.futures import FuturesFile
+from antcli.data.labels.timelines import BACKGROUND
 from antcli.methods.anticipation.baselines import Blind, repeat_last
 from antcli.metrics.anticipation import AnticipationScorer, frame_at
+from antcli.metrics.starts import StartScorer
 from antcli.workflows.scores import Score
 
 
@@ -40,23 +42,35 @@ class Scoring:
         alpha: float,
         betas: Sequence[float],
         observed: Mapping[str, NDArray[np.int16]],
+        rates: Mapping[str, float],
     ) -> list[Score]:
-        """`observed` holds the labels that the model was shown of each video, if it saw labels."""
-        scorers: dict[tuple[str, bool], AnticipationScorer] = defaultdict(
-            lambda: AnticipationScorer(len(self.benchmark.classes), alpha, betas)
+        """`observed` holds the labels that the model was shown of each video, if it saw labels.
+
+        With each video's frames a second as `rates`, start times are scored too.
+        """
+        classes = self.benchmark.classes
+        scorers: dict[tuple[str, bool], tuple[AnticipationScorer, StartScorer]] = defaultdict(
+            lambda: (
+                AnticipationScorer(len(classes), alpha, betas),
+                StartScorer(alpha, betas, classes.position(BACKGROUND)),
+            )
         )
         blind = Blind([self.benchmark.labels(video) for video in group.training])
         for video, futures, truth in self._checked(file, group.videos, alpha, max(betas)):
-            scorers[self.model, False].add(futures, truth)
             seen = observed[video][None] if observed else futures
             held = repeat_last(seen, frame_at(alpha, len(truth)), futures.shape[1])
-            scorers["repeat-last", True].add(held, truth)
+            rivals = {(self.model, False): futures, ("repeat-last", True): held}
             if group.training:
-                scorers["blind", True].add(blind.futures(video, len(truth), len(futures)), truth)
+                rivals["blind", True] = blind.futures(video, len(truth), len(futures))
+            for key, own in rivals.items():
+                scorers[key][0].add(own, truth)
+                if rates:
+                    scorers[key][1].add(own, truth, rates[video])
 
         rows = []
-        for (name, baseline), scorer in scorers.items():
-            scores, recalls = scorer.scores(), scorer.recalls() if self.per_class else {}
+        for (name, baseline), (scorer, starts) in scorers.items():
+            scores = scorer.scores() | starts.scores()
+            recalls = scorer.recalls() if self.per_class else {}
             for index, beta in enumerate(betas):
                 if np.isnan(scores["brier"][index]):
                     raise AntcliError(f"--beta {beta:g} covers no frame of any video; raise it.")
@@ -70,7 +84,11 @@ class Scoring:
                     metric="",
                     value=0,
                 )
-                rows += [cell | {"metric": m, "value": float(scores[m][index])} for m in scores]
+                rows += [
+                    cell | {"metric": m, "value": float(scores[m][index])}
+                    for m in scores
+                    if not np.isnan(scores[m][index])
+                ]
                 rows += [
                     cell | {"metric": f"{kind}_recall", "value": float(value), "label": label}
                     for kind in recalls

@@ -2,11 +2,13 @@
 
 import hashlib
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from antcli.core.errors import AntcliError
@@ -16,12 +18,13 @@ from antcli.core.settings import Settings
 from antcli.core.version import __version__
 from antcli.data.benchmark import Benchmark
 from antcli.data.futures import write_futures
-from antcli.data.layouts import open_benchmark
 from antcli.data.videos import Video
 from antcli.engine.runs import Run
 from antcli.methods.anticipation.config import MAX_STEPS, AnticipationRecipe
 from antcli.metrics.anticipation import ALPHAS
+from antcli.workflows.anticipation.datasets import open_dataset
 from antcli.workflows.arguments import MAX_FUTURES, MAX_SEED, require_range
+from antcli.workflows.timed_videos import require_held_out
 
 
 class Draw(Settings):
@@ -78,8 +81,11 @@ def run_benchmark(run: Run) -> Benchmark:
             f"{run.data}, the data of run {run.name}, is missing; restore it, or correct "
             f'"data" in {run.folder / "run.json"}.'
         )
-    benchmark = open_benchmark(run.data)
-    if benchmark.classes != run.record.classes:
+    recipe = run.recipe(AnticipationRecipe)
+    labels = run.labels if run.record.labels else None
+    benchmark = open_dataset(run.data, labels, recipe.data, run.record.seed)
+    classes = benchmark.classes
+    if (classes.with_finished() if recipe.in_seconds else classes) != run.record.classes:
         raise AntcliError(
             f"The classes of {run.data} have changed since run {run.name} was trained; "
             "restore them, or train again."
@@ -91,6 +97,7 @@ def held_out_videos(run: Run, benchmark: Benchmark, alphas: Sequence[float]) -> 
     data = run.recipe(AnticipationRecipe).data
     wanted = []
     for fold in run.record.folds:
+        require_held_out(run, fold, benchmark.videos)
         if data.observe == "features":
             opened, _ = benchmark.feature_videos(
                 data.features, fold.split, fold.held_out, fold.features
@@ -98,6 +105,8 @@ def held_out_videos(run: Run, benchmark: Benchmark, alphas: Sequence[float]) -> 
             videos = list(opened.values())
         else:
             videos = [benchmark.labelled_video(name) for name in fold.held_out]
+        if data.protocol == "seconds":
+            videos = [video.timed(data.seconds_per_row) for video in videos]
         for alpha in alphas:
             if data.observe == "recognised":
                 videos = [benchmark.recognised_video(name, alpha) for name in fold.held_out]
@@ -107,21 +116,34 @@ def held_out_videos(run: Run, benchmark: Benchmark, alphas: Sequence[float]) -> 
 
 def stored_futures(run: Run, wanted: Sequence[Wanted], draw: Draw, device: str) -> list[Stored]:
     """Only the missing ones are drawn."""
-    files = [Stored(w.split, w.alpha, w.videos, _locate(run, w, draw)) for w in wanted]
+    models = {split: _model_hash(run.model_path(split)) for split in {w.split for w in wanted}}
+    files = [
+        Stored(w.split, w.alpha, w.videos, _locate(run, models[w.split], w, draw)) for w in wanted
+    ]
     if missing := [file for file in files if not zipfile.is_zipfile(file.path)]:
         _draw(run, missing, draw, device)
     return files
 
 
-def _locate(run: Run, wanted: Wanted, draw: Draw) -> Path:
-    model = run.model_path(wanted.split)
-    if not model.is_file():
-        raise AntcliError(f"{model} is missing; restore it, or train again.")
-    key = hashlib.sha256(model.read_bytes())
+def _model_hash(path: Path) -> bytes:
+    if not path.is_file():
+        raise AntcliError(f"{path} is missing; restore it, or train again.")
+    return hashlib.sha256(path.read_bytes()).digest()
+
+
+def _locate(run: Run, model: bytes, wanted: Wanted, draw: Draw) -> Path:
+    key = hashlib.sha256(model)
     key.update(repr((__version__, draw.n, draw.steps, draw.seed)).encode())
     for video in wanted.videos:
         stat = video.features.path.stat()
-        facts = (video.name, video.frames, video.time_base, stat.st_size, stat.st_mtime_ns)
+        facts = (
+            video.name,
+            video.frames,
+            video.time_base,
+            video.rate,
+            stat.st_size,
+            stat.st_mtime_ns,
+        )
         key.update(repr((*facts, stat.st_ctime_ns)).encode())
     name = f"split{wanted.split}-alpha{wanted.alpha}-{key.hexdigest()[:16]}.npz"
     return run.folder / "futures" / name
@@ -165,4 +187,13 @@ def _draw(run: Run, files: Sequence[Stored], draw: Draw, device_name: str) -> No
                 observed.sort(key=lambda each: each.grid.rows)  # so that a CUDA graph is reused
                 futures = sampler(file.split).draw(observed, draw.n, pool)
                 named = zip((each.video for each in observed), futures, strict=True)
-                write_futures(file.path, counted(named, advance), file.alpha, run.record.classes)
+                save_futures(file.path, run, counted(named, advance), file.alpha)
+
+
+def save_futures(
+    path: Path, run: Run, futures: Iterable[tuple[str, NDArray[np.int16]]], alpha: float
+) -> None:
+    recipe = run.recipe(AnticipationRecipe)
+    write_futures(
+        path, futures, alpha, run.record.classes, recipe.in_seconds, recipe.data.seconds_per_row
+    )

@@ -16,12 +16,15 @@ from antcli.workflows.timed_videos import held_out_videos
 ByFold = Mapping[int, Mapping[str, Snippets]]
 
 
+def run_annotations(run: Run) -> Annotations:
+    if not holds_own_labels(run.labels):
+        return read_annotations(run.labels)
+    marks = own_labels(run.labels, run.data, run.record.recipe.data).sound()
+    return Annotations(run.labels, annotated(marks))
+
+
 def held_out(run: Run) -> tuple[Annotations, ByFold]:
-    if holds_own_labels(run.labels):
-        marks = own_labels(run.labels, run.data, run.record.recipe.data).sound()
-        annotations = Annotations(run.labels, annotated(marks))
-    else:
-        annotations = read_annotations(run.labels)
+    annotations = run_annotations(run)
     stated = {name: video.duration for name, video in annotations.videos.items()}
     return annotations, {f.split: held_out_videos(run, f, stated) for f in run.record.folds}
 

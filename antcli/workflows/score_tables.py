@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import fmean, stdev
 
-from antcli.cli.output import Table
+from antcli.core.tables import Table
 from antcli.metrics.grounding import TIOUS
 from antcli.workflows.scores import Evaluation, Score
 
@@ -15,6 +15,8 @@ _METRICS = {
     "consensus_moc": ("Consensus MoC", 1),
     "diversity": ("Diversity", 1),
     "brier": ("Brier", 3),
+    "start_error": ("Start error (s)", 1),
+    "start_coverage": ("Range coverage", 1),
 }
 _MOMENT_METRICS = {
     "r1": "R1",
@@ -125,19 +127,20 @@ def _pivot(rows: Sequence[Score], column_of: Callable[[Score], str], spread: boo
                 section.append(
                     ["" if section else title, model, *(_number(v, decimals) for v in found)]
                 )
-        sections.append(section)
+        sections += [section] if section else []
     return Table(["Metric", "Model", *columns, *summaries], sections, 2)
 
 
 def _over_seeds(rows: Sequence[Score], repeats: Sequence[Sequence[str]]) -> Table:
     values = _averaged(rows, lambda row: (row["model"], row["metric"]))
+    metrics = {m: _METRICS[m] for m in _METRICS if all((r[0], m) in values for r in repeats)}
     lines = []
     for models in repeats:
         lines.append([", ".join(models)])
-        for metric, (_, decimals) in _METRICS.items():
+        for metric, (_, decimals) in metrics.items():
             found = [values[model, metric] for model in models]
             lines[-1].append(" ± ".join(_number(f(found), decimals) for f in (fmean, stdev)))
-    return Table(["Mean ± SD over seeds", *(title for title, _ in _METRICS.values())], [lines], 1)
+    return Table(["Mean ± SD over seeds", *(title for title, _ in metrics.values())], [lines], 1)
 
 
 def _by_class(rows: Sequence[Score]) -> Table:

@@ -1,0 +1,44 @@
+"""A colour for each class, the same in the terminal, in pictures and in the report."""
+
+from collections.abc import Iterable
+from functools import cache
+from itertools import cycle
+
+import numpy as np
+
+_FIXED = {"background": "#e4e4e4", "finished": "#7d7d7d", "(finished)": "#7d7d7d"}
+_FIRST = "#3b7dd8", "#f28e2b", "#3aa655", "#d8403c", "#9467bd", "#e8cb3a", "#22b8c7", "#ee8ccb"
+_COUNT = 64  # more than these cannot be told apart anyway
+
+
+def class_colours(names: Iterable[str]) -> dict[str, str]:
+    """As #rrggbb, by the name's place in the alphabet among the others."""
+    actions = sorted(set(names) - _FIXED.keys())
+    return _FIXED | dict(zip(actions, cycle(_palette()), strict=False))
+
+
+def ink_on(colour: str) -> str:
+    """Black or white, whichever is easier to read."""
+    return "#000000" if _oklab(np.array([[*bytes.fromhex(colour[1:])]]))[0, 0] > 0.6 else "#ffffff"
+
+
+@cache
+def _palette() -> list[str]:
+    """Each further colour looks as unlike all before it as one can, as in Glasbey et al. (2007)."""
+    choices = 17 * np.indices((16, 16, 16)).reshape(3, -1).T
+    looks = _oklab(choices)
+    is_clear = (abs(looks[:, 0] - 0.64) < 0.27) & (np.hypot(*looks[:, 1:].T) > 0.05)
+    choices, looks = choices[is_clear], looks[is_clear]
+    taken = _oklab(np.array([[*bytes.fromhex(c[1:])] for c in (*_FIXED.values(), *_FIRST)]))
+    distance, palette = np.linalg.norm(looks[:, None] - taken, axis=2).min(1), list(_FIRST)
+    while len(palette) < _COUNT:
+        palette.append("#" + bytes(choices[best := distance.argmax()].tolist()).hex())
+        distance = np.minimum(distance, np.linalg.norm(looks - looks[best], axis=1))
+    return palette
+
+
+def _oklab(colours: np.ndarray) -> np.ndarray:
+    """sRGB bytes (N, 3) -> Ottosson's space, in which distance is how different they look."""
+    to_cones = [[0.4122, 0.2119, 0.0883], [0.5363, 0.6807, 0.2817], [0.0514, 0.1074, 0.6300]]
+    to_lab = [[0.2105, 1.9780, 0.0259], [0.7936, -2.4286, 0.7828], [-0.0041, 0.4506, -0.8087]]
+    return np.asarray(np.cbrt((colours / 255) ** 2.2 @ to_cones) @ to_lab)

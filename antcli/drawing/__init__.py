@@ -1,0 +1,1 @@
+"""Pictures: timelines and charts through matplotlib, and the report's page."""

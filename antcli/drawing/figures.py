@@ -1,0 +1,176 @@
+"""Timelines and charts as PNG, SVG or PDF."""
+
+import io
+import re
+import textwrap
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib import font_manager
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
+
+from antcli.core.clock import clock_text
+from antcli.core.colours import ink_on
+from antcli.core.progress import log
+from antcli.drawing.timelines import Curves, Lane, Timeline
+
+Colours = Mapping[str, str]
+Floats = NDArray[np.float64]
+
+_WIDTH, _LEFT, _RIGHT, _TOP, _AXIS, _GAP = 10, 0.95, 0.25, 0.32, 0.42, 0.08  # inches
+_ROW, _TALLEST_LANE, _CURVES, _LEGEND_ROW = 0.24, 1.7, 0.8, 0.19
+_CHARACTER = 0.07  # inches, at the size of the text
+_OTHER = "#555555"
+_WIDE_FONTS = ("Noto Sans CJK JP", "Arial Unicode MS", "Hiragino Sans", "Microsoft YaHei")
+
+
+@cache
+def _style() -> dict[Any, Any]:
+    installed = {font.name for font in font_manager.fontManager.ttflist}
+    return {
+        "font.family": ["DejaVu Sans", *(f for f in _WIDE_FONTS if f in installed), "sans-serif"],
+        "font.size": 8,
+        "text.parse_math": False,  # a label may hold dollar signs
+        "svg.fonttype": "none",  # so that the viewer's fonts serve every script
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "legend.frameon": False,
+    }
+
+
+def picture(draw: Callable[..., Figure], kind: str, *arguments: object) -> bytes:
+    with matplotlib.rc_context(_style()), warnings.catch_warnings(record=True) as caught:
+        draw(*arguments).savefig(stream := io.BytesIO(), format=kind, dpi=150)
+    if kind != "svg" and any("Glyph" in str(warning.message) for warning in caught):
+        log.warning("No installed font has all the labels' letters; an .svg shows them.")
+    return stream.getvalue()
+
+
+def _short(text: str, length: int = 40) -> str:
+    text = re.sub("[\x00-\x1f\ud800-\udfff\ufffe\uffff]", "\ufffd", text)  # which XML forbids
+    return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
+def timeline_figure(timeline: Timeline, colours: Colours) -> Figure:
+    lanes = [part for part in timeline.parts if isinstance(part, Lane)]
+    named = {segment.label for lane in lanes for row in lane.rows for segment in row}
+    named |= {name for p in timeline.parts if isinstance(p, Curves) for name in p.values}
+    legend = sorted(named)
+    widest = max((len(_short(name)) for name in legend), default=1)
+    columns = int((_WIDTH - _LEFT) / (_CHARACTER * widest + 0.45))
+    heights = [
+        min(_ROW * max(1, len(part.rows)), _TALLEST_LANE) if isinstance(part, Lane) else _CURVES
+        for part in timeline.parts
+    ]
+    below = _AXIS + _LEGEND_ROW * -(-len(legend) // columns)
+    total = _TOP + sum(heights) + _GAP * len(heights) + below
+    figure, top = Figure((_WIDTH, total)), total - _TOP
+    figure.text(_LEFT / _WIDTH, 1 - 0.2 / total, _short(timeline.title, 110), weight="bold")
+    for part, height in zip(timeline.parts, heights, strict=True):
+        box = _LEFT / _WIDTH, (top - height) / total, 1 - (_LEFT + _RIGHT) / _WIDTH, height / total
+        axes, top = figure.add_axes(box), top - height - _GAP
+        if isinstance(part, Lane):
+            _draw_lane(axes, part, timeline.end, colours)
+        else:
+            for name, values in part.values.items():
+                axes.plot(part.times, values, color=colours.get(name, _OTHER), linewidth=1.2)
+            axes.set(ylim=(-0.04, 1.04), yticks=[0, 1])
+        axes.set_xlim(0, timeline.end)
+        axes.set_ylabel(part.title, rotation=0, ha="right", va="center")
+        if timeline.cut is not None:
+            axes.axvline(timeline.cut, color="black", linewidth=1.5)
+        if part is not timeline.parts[-1]:
+            axes.set_xticks([])
+    if timeline.unit == "seconds":
+        steps = [*(0.1, 0.2, 0.5), *(s * 60**k for k in range(4) for s in (1, 2, 5, 10, 15, 30))]
+        step = next((step for step in steps if timeline.end / step <= 12), timeline.end)
+        ticks = np.arange(0, timeline.end * 1.0001, step).tolist()
+        axes.set_xticks(ticks, map(clock_text, ticks))
+    else:
+        axes.set_xlabel(timeline.unit, loc="right", labelpad=0)
+    figure.legend(
+        [Patch(color=colours.get(name, _OTHER)) for name in legend],
+        [f" {_short(name)}" for name in legend],  # a legend drops names that start with _
+        loc="upper left",
+        bbox_to_anchor=((_LEFT - 0.1) / _WIDTH, (below - 0.2) / total),
+        ncols=columns,
+        handlelength=1,
+        handletextpad=0.2,
+        columnspacing=1.2,
+    )
+    return figure
+
+
+def _draw_lane(axes: Axes, lane: Lane, end: float, colours: Colours) -> None:
+    """Rows that have the room carry their labels, so that colour is never the only clue."""
+    has_room = _ROW * len(lane.rows) <= _TALLEST_LANE
+    boxes, fills = [], []
+    for top, row in enumerate(lane.rows):
+        for label, start, stop in row:
+            boxes.append([(start, top), (stop, top), (stop, top + 0.88), (start, top + 0.88)])
+            fills.append(colours.get(label, _OTHER))
+            fitting = int((min(stop, end) - start) / end * (_WIDTH - _LEFT - _RIGHT) / _CHARACTER)
+            if has_room and fitting >= min(len(label) + 1, 5):
+                place = (start + min(stop, end)) / 2, top + 0.46
+                axes.text(
+                    *place,
+                    _short(label, fitting),
+                    ha="center",
+                    va="center",
+                    color=ink_on(fills[-1]),
+                )
+    axes.add_collection(
+        PolyCollection(boxes, facecolors=fills, edgecolors="white", linewidths=0.3 * has_room)
+    )
+    axes.set(ylim=(max(1, len(lane.rows)), 0), yticks=[])
+    axes.spines[:].set_visible(False)
+
+
+def _chart(height: float = 3.2) -> tuple[Figure, Axes]:
+    figure = Figure((4.9, height), layout="constrained")
+    return figure, figure.add_subplot()
+
+
+def training_figure(losses: Mapping[str, Floats]) -> Figure:
+    figure, axes = _chart()
+    for name, loss in losses.items():
+        axes.plot(1 + np.arange(len(loss)), loss, marker="." if len(loss) < 30 else "", label=name)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.set(xlabel="Epoch", ylabel="Training loss")
+    axes.legend()
+    return figure
+
+
+def reliability_figure(stated: Floats, happened: Floats, what: str) -> Figure:
+    """Each claim's probability or score, and whether it came true, in ten bins."""
+    bins = (10 * stated).clip(0, 9).astype(np.int64)
+    counts = np.bincount(bins, minlength=10)
+    x, y = (np.bincount(bins, v, 10)[counts > 0] / counts[counts > 0] for v in (stated, happened))
+    figure, axes = _chart()
+    axes.plot([0, 1], [0, 1], color="#bbbbbb", linestyle="--")
+    axes.plot(x, y, marker="o")
+    for place, count in zip(zip(x, y, strict=True), counts[counts > 0], strict=True):
+        axes.annotate(f"{count:,}", place, (0, 6), textcoords="offset points", ha="center", size=7)
+    axes.set(xlabel=textwrap.fill(what, 70), ylabel="Share that came true", ylim=(-0.03, 1.1))
+    return figure
+
+
+def class_figure(values: Mapping[str, float], colours: Colours, what: str) -> Figure:
+    names: Sequence[str] = sorted(values, key=lambda name: values[name])
+    figure, axes = _chart(0.7 + 0.19 * len(names))
+    bars = axes.barh(
+        range(len(names)), [values[n] for n in names], color=[colours.get(n, _OTHER) for n in names]
+    )
+    axes.bar_label(bars, fmt="%.1f", padding=2)
+    axes.set_yticks(range(len(names)), [_short(name, 30) for name in names])
+    axes.set(xlabel=what, xlim=(0, 110), ylim=(-0.6, len(names) - 0.4))
+    return figure

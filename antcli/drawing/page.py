@@ -1,0 +1,36 @@
+"""The report as one HTML file. Pictures are embedded as images, in which no script can run."""
+
+import base64
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+
+import jinja2
+from matplotlib.figure import Figure
+
+from antcli.core.tables import Table
+from antcli.core.version import __version__
+from antcli.drawing.figures import picture
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    description: str
+    tables: Sequence[Table]
+    notes: Sequence[str]
+    charts: Mapping[str, str]  # images by title
+    caption: str
+    timelines: Sequence[tuple[str, str]]
+
+
+def image(draw: Callable[..., Figure], *arguments: object) -> str:
+    return (
+        "data:image/svg+xml;base64," + base64.b64encode(picture(draw, "svg", *arguments)).decode()
+    )
+
+
+def page(sections: Sequence[Section]) -> str:
+    source = (files("antcli.drawing") / "report.html").read_text(encoding="utf-8")
+    template = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(source)
+    return template.render(sections=sections, version=__version__)

@@ -1,0 +1,86 @@
+"""What a picture of one video holds. Describing one needs no matplotlib."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from antcli.core.errors import AntcliError, first_and_more
+from antcli.core.files import atomic_path
+from antcli.core.progress import log, track
+from antcli.core.segments import Segment
+from antcli.data.exports import named_after
+
+_MOST_FUTURES = 50  # in one picture
+_SUFFIXES = (".png", ".svg", ".pdf")
+
+
+class Lane(NamedTuple):
+    title: str
+    rows: Sequence[Sequence[Segment]]
+
+
+class Curves(NamedTuple):
+    title: str
+    times: NDArray[np.float64]
+    values: Mapping[str, NDArray[np.float64]]  # by class, from 0 to 1; any other name is black
+
+
+@dataclass(frozen=True)
+class Timeline:
+    title: str
+    parts: Sequence[Lane | Curves]
+    end: float
+    cut: float | None = None
+    unit: str = "seconds"
+
+
+def in_order(futures: Sequence[Sequence[Segment]], cut: float) -> list[Sequence[Segment]]:
+    """With those that take the same course after the cut side by side, the quickest first."""
+
+    def course(future: Sequence[Segment]) -> tuple[list[str], list[float]]:
+        ahead = [segment for segment in future if segment.end > cut]
+        return [segment.label for segment in ahead], [segment.start for segment in ahead[1:]]
+
+    return sorted(futures, key=course)
+
+
+def futures_lane(futures: Sequence[Sequence[Segment]], cut: float) -> Lane:
+    rows = in_order(futures[:_MOST_FUTURES], cut)
+    return Lane(f"{len(rows)} futures", rows)
+
+
+def stacked(segments: Sequence[Segment]) -> list[list[Segment]]:
+    """In rows within which none overlap. The first ones get the top row."""
+    rows: list[list[Segment]] = [[]]
+    for new in segments:
+        free = (row for row in rows if all(new.end <= s.start or s.end <= new.start for s in row))
+        if (row := next(free, None)) is None:
+            rows.append(row := [])
+        row.append(new)
+    return rows
+
+
+def require_picture(path: Path) -> None:
+    if path.suffix.lower() not in _SUFFIXES or path.is_dir():
+        raise AntcliError(f"--plot {path} must name a .png, .svg or .pdf file.")
+
+
+def save_timelines(
+    path: Path, timelines: Mapping[str, Timeline], colours: Mapping[str, str]
+) -> None:
+    """With several, each one's key joins the file's name."""
+    from antcli.drawing.figures import picture, timeline_figure
+
+    files = {
+        named_after(path, key) if len(timelines) > 1 else path: t for key, t in timelines.items()
+    }
+    for file, timeline in track(list(files.items()), "Drawing"):
+        with atomic_path(file) as partial:
+            partial.write_bytes(
+                picture(timeline_figure, path.suffix[1:].lower(), timeline, colours)
+            )
+    log.info("Wrote %s.", first_and_more(list(files)))

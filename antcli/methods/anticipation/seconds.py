@@ -1,0 +1,112 @@
+"""The protocol in seconds: rows of one duration around a cut, whatever the video's length.
+
+Time is counted in ticks, a fixed number to a row, which take the place of frames.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from antcli.core.segments import segment_edges
+from antcli.data.videos import Video
+from antcli.methods.anticipation.config import AnticipationDataSettings, AnticipationRecipe
+from antcli.methods.anticipation.examples import Example
+from antcli.methods.anticipation.grid import Grid, Past
+
+_TICKS = 12  # in a row
+_READ_EVERY = 3  # ticks
+_GROWTH = 1.5  # rows more than a horizon before the cut are each this much longer than the next
+_CUTS = 8  # of each video in an epoch
+_GOLDEN = (math.sqrt(5) - 1) / 2
+
+
+@dataclass(frozen=True)
+class Clock:
+    data: AnticipationDataSettings
+
+    @property
+    def step(self) -> float:
+        """Seconds in a row."""
+        return self.data.horizon / self.data.rows
+
+    def tick_at(self, seconds: float) -> int:
+        return math.floor(seconds * _TICKS / self.step + 1e-9)
+
+    def past(self, video: Video, cut: int) -> Past:
+        """What may be seen of the video before the tick `cut`."""
+        scale = _TICKS / self.step / video.rate
+        frames = max(1, round(video.frames * scale))
+        in_ticks = replace(video, frames=frames, time_base=video.time_base.scaled(scale))
+        return Past(in_ticks, cut, _READ_EVERY)
+
+    def grid(self, cut: int) -> Grid:
+        backs = list(range(_TICKS, min(cut, _TICKS * self.data.rows + 1), _TICKS))
+        size = _TICKS * _GROWTH
+        while backs and backs[-1] + size < cut:
+            backs.append(round(backs[-1] + size))
+            size *= _GROWTH
+        past = [0, *(cut - back for back in reversed(backs))] if cut else []
+        edges = np.array([*past, *range(cut, cut + _TICKS * self.data.rows + 1, _TICKS)])
+        return Grid(edges, (edges[:-1] + edges[1:]) // 2, cut, len(past))
+
+    def edges(self, grid: Grid, count: int) -> NDArray[np.float64]:
+        """When the rows of each future begin and end, in seconds (count, rows + 1).
+
+        A row has the label of its middle, so a change lies anywhere within half a row of an
+        edge. The futures spread evenly over those places.
+        """
+        edges = np.tile(grid.edges * self.step / _TICKS, (count, 1))
+        shifts = (0.5 + _GOLDEN * np.arange(count)) % 1 - 0.5
+        edges[:, grid.observed + 1 : -1] += self.step * shifts[:, None]
+        return edges
+
+    def to_frames(
+        self, grid: Grid, futures: NDArray[np.int16], rate: float, frames: int
+    ) -> NDArray[np.int16]:
+        """(count, rows) -> (count, frames). Past the horizon, the last row carries on."""
+        edges = (self.edges(grid, len(futures)) * rate).round().astype(np.int64).clip(max=frames)
+        edges[:, -1] = frames
+        return np.repeat(futures, np.diff(edges).ravel()).reshape(len(futures), frames)
+
+
+class TimedExamples:
+    """Videos cut anywhere. After its end, a video has the last class, "finished"."""
+
+    def __init__(
+        self,
+        recipe: AnticipationRecipe,
+        videos: Sequence[tuple[Video, NDArray[np.int16]]],
+        classes: int,
+    ) -> None:
+        self._clock, self._warp = Clock(recipe.data), recipe.train.time_warp
+        self.pasts, self._timelines = [], []
+        for video, labels in videos:
+            self.pasts.append(
+                self._clock.past(video, self._clock.tick_at(video.frames / video.rate))
+            )
+            edges = segment_edges(labels)
+            ticks = edges / video.rate * _TICKS / self._clock.step
+            self._timelines.append((np.append(labels[edges[:-1]], classes - 1), ticks))
+        lengths = np.array([ticks[-1] for _, ticks in self._timelines])
+        # Every moment of every video is as likely a cut, or the forecasts would end too early.
+        self._shares = np.cumsum(lengths / lengths.sum())
+
+    def __len__(self) -> int:
+        return _CUTS * len(self.pasts)
+
+    def epoch(self, random: np.random.Generator) -> list[Example]:
+        places = (random.permutation(len(self)) + random.random()) / len(self)
+        return [self._cut(int(v), random) for v in np.searchsorted(self._shares[:-1], places)]
+
+    def _cut(self, video: int, random: np.random.Generator) -> Example:
+        classes, ticks = self._timelines[video]
+        factors = random.lognormal(-(self._warp**2) / 2, self._warp, len(ticks) - 1)
+        warped = np.append(0, np.cumsum(np.diff(ticks) * factors))
+        grid = self._clock.grid(int(random.uniform(0, warped[-1] + 1)))
+        labels = classes[np.searchsorted(warped, grid.label_frames + 0.5) - 1]
+        edges = np.interp(grid.edges, warped, ticks).astype(np.int64)
+        seen = replace(grid, edges=edges, cut=int(edges[grid.observed]))
+        return Example(labels.astype(np.int16), 1, self.pasts[video], seen)

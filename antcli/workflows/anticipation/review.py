@@ -1,0 +1,45 @@
+"""An anticipation run's part of the report."""
+
+from antcli.engine.runs import Run
+from antcli.metrics.anticipation import frame_at
+from antcli.workflows.anticipation.evaluate import FutureOptions, evaluate_runs
+from antcli.workflows.anticipation.samples import Samples
+from antcli.workflows.anticipation.stored_futures import (
+    Draw,
+    held_out_videos,
+    run_benchmark,
+    stored_futures,
+)
+from antcli.workflows.review import Review, shown
+from antcli.workflows.scores import Evaluation
+
+
+def review(run: Run, device: str) -> Review:
+    if not run.record.folds[0].held_out:
+        return Review(Evaluation([], ["The run held no videos out, so there is nothing to score."]))
+    scores = evaluate_runs({run.name: run}, FutureOptions((), (), True, None, None, None), device)
+    draw, benchmark = Draw.latest(run), run_benchmark(run)
+    stored = stored_futures(run, held_out_videos(run, benchmark, draw.alphas), draw, device)
+    samples, claims = Samples(run, stored), []
+    for file, video, futures in samples.each():
+        ahead = slice(frame_at(file.alpha, video.frames), futures.shape[1])
+        true = set(benchmark.labels(video.name)[ahead].tolist())
+        held = [set(future[ahead].tolist()) for future in futures]
+        for action in true.union(*held):
+            claims.append((sum(action in own for own in held) / len(held), action in true))
+    alpha = max(draw.alphas)
+    names = sorted({video.name for file in stored for video in file.videos})
+    chosen, count = shown(names, "held-out videos")
+    timelines = [
+        samples.timeline(file, video, futures, benchmark)
+        for file, video, futures in samples.each(alpha)
+        if video.name in chosen
+    ]
+    return Review(
+        scores,
+        claims,
+        "Share of the futures in which an action occurs (with the number of cases)",
+        timelines,
+        f"{count}, cut at α {alpha:g} (the black line). Before it, the futures show what the "
+        "model takes to have happened.",
+    )
