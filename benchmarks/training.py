@@ -8,6 +8,7 @@ from antcli.engine.recipes import load_recipe
 from antcli.engine.trainer import Trainer
 from antcli.methods.anticipation.model import AnticipationModel
 from antcli.methods.anticipation.task import AnticipationTask
+from antcli.nn.team import Team
 from antcli.nn.workers import choose_device, workers
 from benchmarks.datasets import CHANNELS, CLASSES, make_benchmark
 from benchmarks.measure import command, report, seconds
@@ -23,7 +24,7 @@ def step_seconds(folder, model):
     videos, _ = benchmark.feature_videos("features", 1, benchmark.fold(1).train)
     task = AnticipationTask(model, [(videos[name], benchmark.labels(name)) for name in videos])
     batch = [task.examples.cut(video, 0.3, np.random.default_rng(0)) for video in range(BATCH)]
-    trainer = Trainer(task, model.recipe.train, seed=0)
+    trainer = Trainer(task, model.recipe.train, 0, Team(model.device))
     with workers(model.device) as pool:
         return seconds(lambda: trainer.step(task.shares(batch, self_condition=False), pool))
 

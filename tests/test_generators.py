@@ -5,7 +5,7 @@ from torch.nn import functional as F
 
 import antcli
 from antcli.engine.recipes import load_recipe
-from antcli.methods.anticipation.balance import balance_loss, usage
+from antcli.methods.anticipation.balance import balance_loss
 from antcli.methods.anticipation.generator import Inputs
 from antcli.methods.anticipation.model import AnticipationModel
 from antcli.nn.diffusion import sinusoids
@@ -139,7 +139,7 @@ def test_the_shares_of_the_balance_loss_add_up_to_the_divergence():
     used = routing.mean(1)
     divergence = torch.xlogy(used, 4 * used).sum()
     shares = routing.split([1, 5], dim=1)
-    total = sum(balance_loss(share, usage(shares).detach(), 6) for share in shares)
+    total = sum(balance_loss(share, torch.cat(shares, 1).sum(1).detach(), 6) for share in shares)
     torch.testing.assert_close(total, divergence)
     gradients = (torch.autograd.grad(x, logits, retain_graph=True) for x in (total, divergence))
     torch.testing.assert_close(*gradients)

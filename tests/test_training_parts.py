@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from antcli.engine.trainer import average_decay
-from antcli.methods.anticipation.config import DataSettings
+from antcli.methods.anticipation.config import AnticipationDataSettings as DataSettings
 from antcli.methods.anticipation.grid import Grid
 from antcli.nn.dropout import Dropout
 from antcli.nn.shares import split_by_length

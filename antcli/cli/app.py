@@ -1,13 +1,18 @@
 """The `antcli` command."""
 
+import io
+import logging
 import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from typing import Annotated
 
 import typer
 
 from antcli.cli import check, demo, evaluate, extract, localize, recipes, report, sample, train
 from antcli.core.errors import AntcliError
+from antcli.core.progress import log
+from antcli.core.ranks import is_first_process
 from antcli.core.version import __version__
 
 # Plain help: rich's takes longer to import than all the rest.
@@ -48,6 +53,10 @@ def _start(
     from antcli.cli.terminal import messages_and_progress
 
     context.with_resource(messages_and_progress())
+    # Under torchrun all have the same to say, but for `extract`, where each has videos of its own.
+    if not is_first_process() and context.invoked_subcommand != "extract":
+        log.setLevel(logging.ERROR)
+        context.with_resource(redirect_stdout(io.StringIO()))
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

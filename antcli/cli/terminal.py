@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.progress import Progress, TimeElapsedColumn
 
 from antcli.core.progress import Advance, display, log
+from antcli.core.ranks import is_first_process
 
 # Users' text stays text: nothing in it is read as markup or as an emoji code.
 stderr = Console(stderr=True, markup=False, emoji=False, highlight=False)
@@ -38,7 +39,7 @@ def _bar(description: str, total: float) -> Iterator[Advance]:
         transient=True,
         refresh_per_second=4,
         redirect_stdout=False,
-        disable=not stderr.is_terminal,
+        disable=not (stderr.is_terminal and is_first_process()),
     ) as bar:
         task = bar.add_task(description, total=total or None)
         yield lambda amount: bar.advance(task, amount)

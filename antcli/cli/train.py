@@ -24,6 +24,12 @@ def train(
     ] = None,
     seed: Annotated[int, typer.Option(help="Seeds the folds, weights, batches and noise.")] = 0,
     assignments: SetOption = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Carry on with this command's run, if there is one.")
+    ] = False,
+    init: Annotated[
+        str | None, typer.Option(metavar="RUN", help="Start from this run's weights and recipe.")
+    ] = None,
     device: DeviceOption = "auto",
 ) -> None:
     """Train a model, into a new folder under runs/."""
@@ -35,6 +41,8 @@ def train(
         name=name,
         seed=seed,
         overrides=overrides_from(assignments),
+        resume=resume,
+        init=init,
         device=device,
     )
     print(run.folder)

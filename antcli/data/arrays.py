@@ -6,10 +6,26 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from antcli.core.errors import AntcliError
+from antcli.core.limits import MAX_PACKED_BYTES, require_at_most
 
-_DAMAGE = (ValueError, EOFError, SyntaxError, tokenize.TokenError, zipfile.BadZipFile, zlib.error)
+# A header may claim any size, and a zip file any method of packing or a password.
+_DAMAGE = (
+    MemoryError,
+    OverflowError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+    EOFError,
+    SyntaxError,
+    tokenize.TokenError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 @contextmanager
@@ -23,3 +39,11 @@ def reading_arrays(path: Path, fix: str) -> Iterator[None]:
         raise AntcliError(f"{path} cannot be read ({error.strerror}); {fix}.") from None
     except _DAMAGE:
         raise AntcliError(f"{path} is damaged or is not a NumPy file of numbers; {fix}.") from None
+
+
+def open_archive(path: Path) -> "np.lib.npyio.NpzFile[Any]":
+    """An .npz file, to be closed by the caller."""
+    with zipfile.ZipFile(path) as archive:
+        largest = max((member.file_size for member in archive.infolist()), default=0)
+    require_at_most(largest, MAX_PACKED_BYTES, "bytes in one array", path, "divide it")
+    return np.lib.npyio.NpzFile(path.open("rb"), own_fid=True)

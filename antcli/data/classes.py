@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from antcli.core.errors import AntcliError
 from antcli.core.files import read_text
+from antcli.core.limits import MAX_CLASSES, require_at_most
 from antcli.core.settings import Settings
 
 MAX_ID = 32_767
@@ -76,6 +77,7 @@ def read_mapping(path: Path) -> Classes:
                 "then the class name."
             )
         class_id, name = int(entry[1]), entry[2].strip('"')
+        require_at_most(len(names) + 1, MAX_CLASSES, "classes", path, "merge some")
         if class_id in names or name in names.values():
             raise AntcliError(
                 f"{path} line {number} repeats the id or name of '{line[:60]}'; "

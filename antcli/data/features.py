@@ -1,6 +1,7 @@
 """Feature files: antcli's own, and downloaded ones in either orientation."""
 
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,8 @@ from numpy.typing import NDArray
 
 from antcli.core.errors import AntcliError
 from antcli.core.files import atomic_path
-from antcli.data.arrays import reading_arrays
+from antcli.core.limits import MAX_FEATURE_ROWS, require_at_most
+from antcli.data.arrays import open_archive, reading_arrays
 from antcli.data.records import FeatureRecord, read_record, write_record
 
 SUFFIXES = (".npy", ".npz")
@@ -22,7 +24,7 @@ def _stored_array(path: Path) -> NDArray[Any]:
     with reading_arrays(path, _FIX):
         loaded = np.load(path, mmap_mode="r")
         if not isinstance(loaded, np.ndarray):
-            with loaded as archive:
+            with loaded, open_archive(path) as archive:
                 keys = ["features"] if "features" in archive else archive.files
                 if len(keys) != 1:
                     raise AntcliError(
@@ -35,6 +37,7 @@ def _stored_array(path: Path) -> NDArray[Any]:
             f"{path} holds {array.dtype} of shape {array.shape}, not rows × channels of numbers; "
             f"{_FIX}."
         )
+    require_at_most(max(array.shape), MAX_FEATURE_ROWS, "rows", path, "divide the video")
     return array
 
 
@@ -110,17 +113,19 @@ def write_features(
     path: Path,
     blocks: Iterable[NDArray[np.float32]],
     describe: Callable[[int, int], FeatureRecord],
+    turn: Callable[[FeatureRecord], AbstractContextManager[object]] = nullcontext,
 ) -> FeatureRecord:
     """Stream blocks of rows to `path`, with the record `describe(rows, channels)` beside it.
 
     Whenever this is interrupted, a feature file that exists is whole and matches its record.
+    Both are put in place within `turn(record)`.
     """
 
     def header(rows: int, channels: int) -> dict[str, Any]:
         return {"descr": "<f4", "fortran_order": False, "shape": (rows, channels)}
 
     rows = channels = 0
-    with atomic_path(path) as partial:
+    with ExitStack() as stack, atomic_path(path) as partial:
         with partial.open("wb") as file:
             # NumPy pads the header, so it keeps its size when the true shape is written over it.
             np.lib.format.write_array_header_1_0(file, header(0, 0))
@@ -130,6 +135,7 @@ def write_features(
             file.seek(0)
             np.lib.format.write_array_header_1_0(file, header(rows, channels))
         record = describe(rows, channels)
+        stack.enter_context(turn(record))
         path.unlink(missing_ok=True)
         write_record(path, record)
     return record

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from antcli.core.errors import AntcliError, require_format
 from antcli.core.files import atomic_path
-from antcli.data.arrays import reading_arrays
+from antcli.data.arrays import open_archive, reading_arrays
 from antcli.data.classes import Classes
 
 FORMAT_VERSION = 1
@@ -53,7 +53,7 @@ def write_futures(
 
 def stated_row_seconds(path: Path) -> float:
     """Of the features that the futures were drawn from, if those had no record; or else 0."""
-    with reading_arrays(path, _FIX), np.lib.npyio.NpzFile(path.open("rb"), own_fid=True) as archive:
+    with reading_arrays(path, _FIX), open_archive(path) as archive:
         seconds = float(np.asarray(archive.get(_ROW_SECONDS, 0)).item())
     return seconds if 0 < seconds < np.inf else 0
 
@@ -64,7 +64,7 @@ class FuturesFile:
     def __init__(self, path: Path, classes: Classes) -> None:
         self.path, self._classes = path, classes
         with reading_arrays(path, _FIX):
-            self._archive = np.lib.npyio.NpzFile(path.open("rb"), own_fid=True)
+            self._archive = open_archive(path)
             if _VERSION in self._archive:
                 require_format(int(self._archive[_VERSION].item()), FORMAT_VERSION, path)
             self.alpha = float(self._archive[_ALPHA].item()) if _ALPHA in self._archive else None

@@ -11,7 +11,7 @@ from safetensors.torch import load_file, save
 from torch import nn
 
 from antcli.core.errors import AntcliError, require_format
-from antcli.core.files import atomic_path
+from antcli.core.files import write_durably
 from antcli.data.classes import Classes
 from antcli.data.videos import FeatureSpec
 from antcli.engine.recipes import Recipe
@@ -28,8 +28,7 @@ def save_model(path: Path, model: nn.Module, run: RunRecord, features: FeatureSp
         "classes": run.classes.model_dump_json(),
         "features": features.model_dump_json(),
     }
-    with atomic_path(path) as partial:
-        partial.write_bytes(save(model.state_dict(), metadata))
+    write_durably(path, save(model.state_dict(), metadata))
 
 
 def load_model(

@@ -41,7 +41,7 @@ def load_recipe(name: str | Path, overrides: Mapping[str, object] | None = None)
     path = find_recipe(name)
     try:
         fields = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise AntcliError(f"{path} is not valid TOML ({error}); correct that line.") from None
     kind = _METHODS[
         one_of(f"{path}: method", str(fields.get("method", "anticipation")), [*_METHODS])

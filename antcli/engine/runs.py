@@ -1,10 +1,8 @@
 """Run folders: `runs/<name>/`, with a record of all that went into the run."""
 
 import json
-import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import count
 from pathlib import Path
 from typing import TypeVar
 
@@ -30,6 +28,7 @@ class FoldRecord(Settings):
     train: tuple[str, ...]
     held_out: tuple[str, ...]
     features: FeatureSpec
+    inherited: tuple[str, ...] = ()  # what the run that it started from was trained on
 
     @classmethod
     def of(cls, split: int, fold: Fold, features: FeatureSpec) -> "FoldRecord":
@@ -42,9 +41,10 @@ class RunRecord(Settings):
     recipe: Recipe = Field(discriminator="method")
     data: str  # relative to the run's folder if inside the project, which can then be moved
     labels: str | None = None  # in the same way, if they are a file or folder of their own
+    init: str | None = None  # and the run that it started from
     seed: int
     classes: Classes
-    folds: tuple[FoldRecord, ...]
+    folds: tuple[FoldRecord, ...] = Field(min_length=1)
     versions: dict[str, str]
     finished: datetime | None = None
 
@@ -78,6 +78,13 @@ class Run:
     def model_path(self, split: int) -> Path:
         return self.folder / f"split{split}" / "model.safetensors"
 
+    def fold(self, split: int) -> FoldRecord:
+        """That fold, or else the first."""
+        return min(self.record.folds, key=lambda fold: fold.split != split)
+
+    def checkpoint_path(self, split: int) -> Path:
+        return self.folder / f"split{split}" / "checkpoint.pt"
+
     def log_path(self, split: int) -> Path:
         return self.folder / f"split{split}" / "log.csv"
 
@@ -98,37 +105,13 @@ def _training_command(kind: type[Settings] | None) -> str:
     return "antcli train" if method == "anticipation" else f"antcli train {method}"
 
 
-def check_name(project: Path, name: str) -> None:
-    if not re.fullmatch(r"\w[\w.+=, -]{0,99}", name):
-        raise AntcliError(f"--name '{name}' cannot name a folder; use letters, digits, - and _.")
-    if (project / "runs" / name).exists():
-        raise AntcliError(
-            f"{project / 'runs' / name} exists, and runs are never overwritten; "
-            "choose another --name."
-        )
-
-
-def claim_folder(project: Path, name: str) -> Path:
-    """A new folder `runs/<name>`, or `<name>-2` and so on. Two processes never get the same."""
-    (project / "runs").mkdir(parents=True, exist_ok=True)
-    numbers = count(2)
-    folder = project / "runs" / name
-    while True:
-        try:
-            folder.mkdir()
-        except FileExistsError:
-            folder = folder.with_name(f"{name}-{next(numbers)}")
-        else:
-            return folder
-
-
-def _read_run(folder: Path) -> Run:
+def read_run(folder: Path) -> Run:
     path = folder / _RECORD
     try:
         fields = json.loads(read_text(path))
         require_format(fields["format_version"], FORMAT_VERSION, path)
         return Run(folder, RunRecord(**fields))
-    except (json.JSONDecodeError, ValidationError, KeyError, TypeError):
+    except (json.JSONDecodeError, ValidationError, KeyError, TypeError, RecursionError):
         raise AntcliError(f"{path} is damaged; restore it, or train again.") from None
 
 
@@ -147,9 +130,11 @@ def open_run(project: Path, run: "str | Path | Run | None", *kinds: type[Recipe]
         if not (folder / _RECORD).is_file():
             advice = did_you_mean(str(found), folders, f"make one with `{command}`")
             raise AntcliError(f"--run {found} is not in {project / 'runs'}; {advice}")
-        found = _read_run(folder)
+        found = read_run(folder)
     if not found.record.finished:
-        raise AntcliError(f"{found.folder} has not finished training; wait for it, or train again.")
+        raise AntcliError(
+            f"{found.folder} has not finished training; wait for it, or give `train` --resume."
+        )
     if kinds and not isinstance(found.record.recipe, kinds):
         found.recipe(kinds[0])
     return found
@@ -160,7 +145,7 @@ def newest_run(project: Path, *kinds: type[Recipe]) -> Run | None:
     finished = {}
     for folder in _folders(project).values():
         try:
-            run = _read_run(folder)
+            run = read_run(folder)
         except AntcliError as error:
             log.warning("Passing over a run: %s", error)
             continue

@@ -1,9 +1,15 @@
-"""The one trainer: Adam, a rate schedule, averaged weights and a log."""
+"""The one trainer: Adam, a rate schedule, averaged weights, a log and checkpoints.
 
-import csv
+All randomness follows from the seed and the numbers of the epoch and the step, so a checkpoint
+needs no random state to carry on exactly.
+"""
+
 import math
+import signal
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +18,12 @@ import torch
 from torch import Tensor
 
 from antcli.core.errors import AntcliError
-from antcli.core.progress import progress
+from antcli.core.progress import log, progress
+from antcli.engine.checkpoints import deferred_signals, reading_checkpoint, save_checkpoint
+from antcli.engine.gradients import batch_totals
+from antcli.engine.training_log import TrainingLog
 from antcli.methods.training import LossShare, Task, TrainSettings
+from antcli.nn.team import Team
 from antcli.nn.workers import Workers, workers
 
 _WARMUP_SHARE = 0.03
@@ -25,15 +35,15 @@ def average_decay(step: int, ceiling: float) -> float:
 
 
 class Trainer:
-    def __init__(self, task: Task, settings: TrainSettings, seed: int) -> None:
-        self._task, self._settings, self._seed = task, settings, seed
+    def __init__(self, task: Task, settings: TrainSettings, seed: int, team: Team) -> None:
+        self._task, self._settings, self._seed, self._team = task, settings, seed, team
         self._parameters: list[Tensor] = list(task.model.parameters())
         self._device = self._parameters[0].device
         self._average = [parameter.detach().clone() for parameter in self._parameters]
-        enough = max(settings.min_epochs, math.ceil(settings.updates / task.steps_per_epoch))
-        self._epochs = settings.epochs or enough
-        self._total_steps = self._epochs * task.steps_per_epoch
-        self._step = 0
+        self._total_steps = settings.total_epochs(task.steps_per_epoch) * task.steps_per_epoch
+        self._step, self._seconds = 0, 0.0
+        self._losses: list[float] = []  # of this epoch
+        self._rows: list[list[float]] = []  # of the log
         decaying = {id(m.weight) for m in task.model.modules() if isinstance(m, torch.nn.Linear)}
         if settings.coupled_decay:
             decaying = set(map(id, self._parameters))
@@ -53,47 +63,94 @@ class Trainer:
             self._optimiser, factor=0.5, patience=10
         )
 
-    def fit(self, log_path: Path, description: str) -> None:
-        """Train the task's model, and leave the averaged weights in it."""
-        log_path.parent.mkdir(parents=True, exist_ok=True)
-        started = time.perf_counter()
-        with (
-            log_path.open("w", newline="", buffering=1) as log_file,
-            workers(self._device) as pool,
-            progress(description, self._total_steps) as advance,
-        ):
-            log = csv.writer(log_file)
-            log.writerow(["epoch", "loss", "learning_rate", "seconds"])
-            for epoch in range(1, self._epochs + 1):
-                losses = []
-                for batch in self._task.epoch(np.random.default_rng([0, epoch, self._seed])):
-                    losses.append(self.step(batch, pool))
-                    advance(1)
-                loss, rate = float(np.mean(losses)), self._optimiser.param_groups[0]["lr"]
-                log.writerow([epoch, loss, rate, round(time.perf_counter() - started, 2)])
-                if self._settings.schedule == "plateau":
-                    self._plateau.step(loss)
+    def fit(self, checkpoint: Path, log_path: Path, description: str) -> None:
+        """Train the task's model from `checkpoint` on, and leave the averaged weights in it."""
+        if checkpoint.exists():
+            self._restore(checkpoint)
+            log.info("Resuming at step %d of %d.", self._step, self._total_steps)
+        self._team.wait()  # until all have read the checkpoint
+        with ExitStack() as stack:
+            pool = stack.enter_context(workers(self._device))
+            advance = stack.enter_context(progress(description, self._total_steps - self._step))
+            caught, book = stack.enter_context(deferred_signals()), None
+            if self._team.rank == 0:
+                book = TrainingLog(log_path, self._rows, self._settings.tensorboard)
+                stack.enter_context(closing(book))
+            saved = time.perf_counter()
+            started = saved - self._seconds
+            for batch in self._batches():
+                self._losses.append(self.step(batch, pool))
+                self._seconds = (now := time.perf_counter()) - started
+                if len(self._losses) == self._task.steps_per_epoch:
+                    self._end_epoch(book)
+                advance(1)
+                stop = max(self._team.gathered(max(caught, default=0)))
+                is_due = now - saved >= self._settings.checkpoint_seconds
+                if stop or is_due or self._step == self._total_steps:
+                    self._save(checkpoint)
+                    saved = time.perf_counter()
+                if stop:
+                    self._team.wait()
+                    log.warning("Stopped and saved; to go on, repeat the command with --resume.")
+                    raise KeyboardInterrupt if stop == signal.SIGINT else SystemExit(128 + stop)
         with torch.no_grad():
             torch._foreach_copy_(self._parameters, self._average)
+
+    def _batches(self) -> Iterator[Sequence[LossShare]]:
+        """Those that are still to do."""
+        while self._step < self._total_steps:
+            before, done = divmod(self._step, self._task.steps_per_epoch)
+            random = np.random.default_rng([0, before + 1, self._seed])
+            yield from islice(self._task.epoch(random), done, None)
+
+    def _end_epoch(self, book: TrainingLog | None) -> None:
+        loss, rate = float(np.mean(self._losses)), self._optimiser.param_groups[0]["lr"]
+        self._rows.append([len(self._rows) + 1, loss, rate, round(self._seconds, 2)])
+        self._losses = []
+        if book:
+            book.add(self._rows[-1])
+        if self._settings.schedule == "plateau":
+            self._plateau.step(loss)
+
+    def _save(self, checkpoint: Path) -> None:
+        if not all(parameter.isfinite().all() for parameter in self._parameters):
+            raise self._diverged("A weight")
+        state = {
+            "model": self._task.model.state_dict(),
+            "average": self._average,
+            "optimiser": self._optimiser.state_dict(),
+            "plateau": self._plateau.state_dict(),
+            "tally": self._task.tally,
+            "progress": (self._step, self._seconds, self._losses, self._rows),
+        }
+        if self._team.rank == 0:
+            save_checkpoint(checkpoint, state)
+
+    def _restore(self, checkpoint: Path) -> None:
+        with reading_checkpoint(checkpoint, self._device) as state:
+            self._task.model.load_state_dict(state["model"])
+            torch._foreach_copy_(self._average, state["average"])
+            self._optimiser.load_state_dict(state["optimiser"])
+            self._plateau.load_state_dict(state["plateau"])
+            self._task.tally = state["tally"]
+            self._step, self._seconds, self._losses, self._rows = state["progress"]
+
+    def _diverged(self, what: str) -> AntcliError:
+        return AntcliError(
+            f"{what} is not finite at step {self._step}, so nothing more is saved; lower "
+            "train.learning_rate, or set data.standardise=true for features with large values."
+        )
 
     def step(self, batch: Sequence[LossShare], pool: Workers) -> float:
         """One update from the shares of a batch's loss. Returns that loss."""
         self._step += 1
         seeds = np.random.SeedSequence([1, self._step, self._seed]).generate_state(len(batch))
-        results = pool.map(lambda job: self._gradients(*job), zip(batch, seeds, strict=True))
-        loss, sums = next(results)
-        for more_loss, more in results:  # in a fixed order, so that runs repeat exactly
-            loss += more_loss
-            if both := more.keys() & sums.keys():
-                torch._foreach_add_([sums[i] for i in both], [more[i] for i in both])
-            sums = more | sums
-        if not math.isfinite(loss):
-            raise AntcliError(
-                f"The loss is {loss} at step {self._step}; lower train.learning_rate, "
-                "or set data.standardise=true for features with large values."
-            )
+        totals = batch_totals(batch, seeds.tolist(), self._parameters, pool, self._team)
+        if not math.isfinite(totals.loss):
+            raise self._diverged("The loss")
+        self._task.tally = totals.tally
         for index, parameter in enumerate(self._parameters):
-            parameter.grad = sums.get(index)
+            parameter.grad = totals.gradients.get(index)
         if self._settings.clip_norm:
             torch.nn.utils.clip_grad_norm_(self._parameters, self._settings.clip_norm, foreach=True)
         if self._settings.schedule in ("cosine", "steps"):
@@ -104,14 +161,7 @@ class Trainer:
             with torch.no_grad():
                 weight = 1 - average_decay(self._step, self._settings.ema_decay)
                 torch._foreach_lerp_(self._average, self._parameters, weight)
-        return loss
-
-    def _gradients(self, share: LossShare, seed: int) -> tuple[float, dict[int, Tensor]]:
-        """The share's loss, and the gradient of each parameter that it uses, by index."""
-        loss = share(torch.Generator(self._device).manual_seed(int(seed)))
-        gradients = torch.autograd.grad(loss, self._parameters, allow_unused=True)
-        # The fused optimiser reads raw memory, so a gradient must be laid out like its parameter.
-        return loss.item(), {i: g.contiguous() for i, g in enumerate(gradients) if g is not None}
+        return totals.loss
 
     def _scheduled_rate(self) -> float:
         if self._settings.schedule == "steps":

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from itertools import chain, pairwise
 from typing import Any
 
@@ -75,7 +76,7 @@ class Extractor:
                     source=source,
                 )
 
-            write_features(job.target, rows(), describe)
+            write_features(job.target, rows(), describe, partial(folder.turn, job))
 
     def _pictures(self, reader: VideoReader, frames: Iterable[Any]) -> Iterator[Picture | None]:
         """Each frame that a row needs, scaled. A repeated frame gives the same array again."""

@@ -4,8 +4,11 @@ import hashlib
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+
+from filelock import FileLock
 
 from antcli.core.errors import AntcliError
 from antcli.core.files import files_under, is_hidden
@@ -71,9 +74,7 @@ class FeatureFolder:
         self.path = path
         self.foreign: list[Path] = []  # features that antcli did not make
         self._records: dict[str, FeatureRecord] = {}
-        for file in sorted(path.glob("*")):
-            if file.suffix not in SUFFIXES or is_hidden(file):
-                continue
+        for file in sorted(self._files()):
             if record := _record(file):
                 self._records[file.stem] = record
             else:
@@ -127,12 +128,38 @@ class FeatureFolder:
             return False
         return True
 
+    @contextmanager
+    def turn(self, job: Job, new: FeatureRecord) -> Iterator[None]:
+        """To put a video's files in place, unless another command has since taken theirs."""
+        with FileLock(self.path / ".lock"):
+            there = _record(job.target)
+            is_taken = there and there != self._records.get(job.target.stem)
+            if there and is_taken and there.source.sha256 != new.source.sha256:
+                raise AntcliError(
+                    f"Another command has just given {job.target} to another video; "
+                    "run this one again."
+                )
+            # The first file in a folder sets its recipe.
+            first = None if self._records else next(filter(None, map(_record, self._files())), None)
+            if first and not self.foreign and (differences := first.recipe.differences(new.recipe)):
+                raise AntcliError(
+                    f"Another command is filling {self.path} with other features ({differences}); "
+                    "use another --out."
+                )
+            yield
+
+    def _files(self) -> Iterator[Path]:
+        return (
+            file for file in self.path.glob("*") if file.suffix in SUFFIXES and not is_hidden(file)
+        )
+
     def follow(self, job: Job) -> None:
         """Record where a finished video is now, so that another may take its old place."""
         record, path = self._records[job.target.stem], self._relative(job.video)
         if record.source.path != path:
             source = record.source.model_copy(update={"path": path})
-            write_record(job.target, record.model_copy(update={"source": source}))
+            with self.turn(job, record):
+                write_record(job.target, record.model_copy(update={"source": source}))
 
     def require_no_sidecar(self, job: Job) -> None:
         """A record would replace a JSON file of that name, which may be the user's."""

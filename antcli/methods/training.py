@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 from pydantic import Field
 
@@ -14,8 +14,15 @@ if TYPE_CHECKING:
     import torch
 
 # One share of a batch's loss. Shares run on separate cores, and their gradients add up.
-LossShare = Callable[["torch.Generator"], "torch.Tensor"]
+LossShare = Callable[["torch.Generator"], "torch.Tensor | Tallied"]
 Schedule = Literal["plateau", "cosine", "steps", "constant"]
+
+
+class Tallied(NamedTuple):
+    """A share's loss, and counts that the next batch needs from all the shares of this one."""
+
+    loss: "torch.Tensor"
+    tally: "torch.Tensor"
 
 
 class DataSettings(Settings):
@@ -43,9 +50,16 @@ class TrainSettings(Settings):
     coupled_decay: bool = False
     ema_decay: float = Field(default=0.995, ge=0, lt=1)
     ema_every: int = Field(default=10, ge=1)
+    checkpoint_seconds: float = Field(default=30.0, ge=0)
+    tensorboard: bool = False
+
+    def total_epochs(self, steps_per_epoch: int) -> int:
+        return self.epochs or max(self.min_epochs, -(-self.updates // steps_per_epoch))
 
 
 class Task(Protocol):
+    tally: "torch.Tensor | None"  # the sum over the batch before, which the trainer sets
+
     @property
     def model(self) -> "torch.nn.Module": ...
 
@@ -55,6 +69,6 @@ class Task(Protocol):
     def epoch(self, random: "np.random.Generator") -> Iterable[Sequence[LossShare]]:
         """The batches of one pass over the data, each as the shares of its loss.
 
-        A batch is drawn only once the one before is done.
+        They must depend on `random` alone, so that a resumed training gets the same.
         """
         ...

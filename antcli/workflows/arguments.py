@@ -9,7 +9,6 @@ from antcli.core.errors import AntcliError
 Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
 Shares = float | Iterable[float]
 
-MAX_FUTURES = 10_000
 MAX_SEED = 2**32 - 1
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from antcli.core.errors import AntcliError, one_of
+from antcli.core.files import remove_partials
 from antcli.core.progress import log
 from antcli.extraction import presets
 from antcli.extraction.folder import FeatureFolder, Job, find_videos
@@ -121,6 +122,7 @@ def _run(jobs: Sequence[Job], folder: FeatureFolder, request: Request, means: _M
     jobs = [job for job in jobs if job.video not in result.skipped]
     if not (jobs or means.weights):
         return result
+    remove_partials(folder.path)
 
     # Imported late, so that a mistake, or nothing to do, costs no start-up.
     from antcli.extraction.backbones import load_backbone

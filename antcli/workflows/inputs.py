@@ -1,12 +1,13 @@
 """What a command that predicts is given: feature files, or videos to extract as the run's were."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from antcli.core.errors import AntcliError
 from antcli.core.files import is_hidden
+from antcli.core.ranks import process_count
 from antcli.data.features import SUFFIXES
 from antcli.engine.runs import Run
 from antcli.extraction.folder import videos_under
@@ -53,8 +54,18 @@ def extracted(
                 "record of how they were made; pass features that were made like them."
             )
         shared, own = project / "features", Path(scratch or run.folder / "features")
-        ready |= features_for(videos, Request.of(recipe), shared, own, device, until)
+        with _first_process_ahead(device):
+            ready |= features_for(videos, Request.of(recipe), shared, own, device, until)
     return ready
+
+
+def _first_process_ahead(device: str) -> AbstractContextManager[object]:
+    if process_count() == 1:
+        return nullcontext()
+    from antcli.nn.team import Team
+    from antcli.nn.workers import choose_device
+
+    return Team(choose_device(device)).first_ahead()
 
 
 def label_files(paths: Sequence[Path]) -> dict[str, Path]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from antcli.core.colours import class_colours
 from antcli.core.errors import AntcliError
 from antcli.core.progress import log
+from antcli.core.ranks import is_first_process
 from antcli.core.timebase import TimeBase
 from antcli.data.benchmark import Benchmark, features_folder, read_labels
 from antcli.data.exports import require_writable
@@ -81,9 +82,9 @@ def sample(
         )
         if not paths:
             draw.remember(run)
-    if out is not None:
+    if out is not None and is_first_process():
         result.save(out)
-    if plot is not None:
+    if plot is not None and is_first_process():
         save_timelines(Path(plot), result.timelines(), class_colours(run.record.classes.names))
     return result
 

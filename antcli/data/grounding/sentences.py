@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from antcli.core.errors import AntcliError
 from antcli.core.files import atomic_path
-from antcli.data.arrays import reading_arrays
+from antcli.data.arrays import open_archive, reading_arrays
 
 CLIP_CHANNELS = 512
 _TOKENS, _POOLED = "last_hidden_state", "pooler_output"  # Moment-DETR's keys
@@ -26,7 +26,7 @@ def unit_rows(rows: NDArray[np.float32], slack: float = 1e-5) -> NDArray[np.floa
 
 def read_sentence(path: Path) -> Sentence:
     fix = f"store CLIP ViT-B/32's tokens × {CLIP_CHANNELS} there, as '{_TOKENS}'"
-    with reading_arrays(path, fix), np.lib.npyio.NpzFile(path.open("rb"), own_fid=True) as file:
+    with reading_arrays(path, fix), open_archive(path) as file:
         tokens = np.asarray(file.get(_TOKENS, ()), np.float32)
         pooled = np.asarray(file.get(_POOLED, np.zeros(CLIP_CHANNELS)), np.float32).ravel()
     fits = tokens.shape[1:] == pooled.shape == (CLIP_CHANNELS,) and len(tokens)

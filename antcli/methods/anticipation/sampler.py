@@ -21,6 +21,7 @@ from antcli.metrics.anticipation import REACH, frame_at
 from antcli.nn.cuda_graphs import Graphed, bucket
 from antcli.nn.diffusion import ddim_sample, ddim_times
 from antcli.nn.shares import split_by_length
+from antcli.nn.team import Team
 from antcli.nn.workers import Workers
 
 _GRAPHED_DEVICES = ("cuda",)
@@ -91,7 +92,7 @@ class Sampler:
         """`count` futures (count, frames) for each observation, in order."""
         shares = [split_by_length([o.grid.rows] * count, self._model.device) for o in observations]
         jobs = ((o, share) for o, own in zip(observations, shares, strict=True) for share in own)
-        results = pool.map(lambda job: self._draw_rows(*job), jobs)
+        results = Team(self._model.device).map(pool, lambda job: self._draw_rows(*job), jobs)
         for observation, own in zip(observations, shares, strict=True):
             yield observation.to_frames(np.concatenate(list(islice(results, len(own)))))
 

@@ -13,13 +13,13 @@ from torch.nn.utils.rnn import pad_sequence
 from antcli.core.progress import track
 from antcli.data.memory import Kept
 from antcli.data.videos import Video
-from antcli.methods.anticipation.balance import balance_loss, usage
+from antcli.methods.anticipation.balance import balance_loss
 from antcli.methods.anticipation.examples import Example, Examples
 from antcli.methods.anticipation.generator import Inputs
 from antcli.methods.anticipation.grid import Grid, Past
 from antcli.methods.anticipation.model import AnticipationModel
 from antcli.methods.anticipation.seconds import TimedExamples
-from antcli.methods.training import LossShare
+from antcli.methods.training import LossShare, Tallied
 from antcli.metrics.anticipation import ALPHAS, REACH, frame_at
 from antcli.nn.diffusion import TIMES, add_noise
 from antcli.nn.dropout import Dropout
@@ -44,6 +44,8 @@ def _class_weights(
 
 
 class AnticipationTask:
+    tally: Tensor | None = None  # of the experts' routings (blocks, experts)
+
     def __init__(
         self, model: AnticipationModel, videos: Sequence[tuple[Video, NDArray[np.int16]]]
     ) -> None:
@@ -65,8 +67,6 @@ class AnticipationTask:
             [labels for _, labels in videos], model.classes, train.class_balance
         )
         self._weights = torch.tensor(weights / (rows * model.classes)).float().to(model.device)
-        self._routings: dict[int, Tensor] = {}  # by share of the current batch
-        self._usage: Tensor | None = None  # of the experts, in the batch before
 
     def epoch(self, random: np.random.Generator) -> Iterator[list[LossShare]]:
         recipe, examples = self.model.recipe, self.examples.epoch(random)
@@ -75,21 +75,12 @@ class AnticipationTask:
             yield self.shares(examples[first : first + recipe.train.batch_size], self_condition)
 
     def shares(self, batch: Sequence[Example], self_condition: bool) -> list[LossShare]:
-        if self._routings:
-            self._usage = usage(self._routings.pop(share) for share in sorted(self._routings))
         shares = split_by_length([len(example.labels) for example in batch], self.model.device)
-        return [
-            partial(self._loss, number, [batch[i] for i in share], self_condition)
-            for number, share in enumerate(shares)
-        ]
+        return [partial(self._loss, [batch[i] for i in share], self_condition) for share in shares]
 
     def _loss(
-        self,
-        share: int,
-        examples: Sequence[Example],
-        self_condition: bool,
-        generator: torch.Generator,
-    ) -> Tensor:
+        self, examples: Sequence[Example], self_condition: bool, generator: torch.Generator
+    ) -> Tensor | Tallied:
         """The error of the estimate of the clean labels, over past and future rows."""
         model, train, device = self.model, self.model.recipe.train, self.model.device
         targets = [torch.from_numpy(example.labels).long() for example in examples]
@@ -121,9 +112,9 @@ class AnticipationTask:
         if not estimate.routing:
             return loss
         routing = torch.stack(estimate.routing)
-        self._routings[share] = routing.detach()
-        balance = 0 if self._usage is None else balance_loss(routing, self._usage, train.batch_size)
-        return (1 - train.expert_balance) * loss + train.expert_balance * balance
+        balance = 0 if self.tally is None else balance_loss(routing, self.tally, train.batch_size)
+        loss = (1 - train.expert_balance) * loss + train.expert_balance * balance
+        return Tallied(loss, routing.detach().sum(1))
 
     def _encode(
         self, examples: Sequence[Example], generator: torch.Generator

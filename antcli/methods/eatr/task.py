@@ -48,6 +48,8 @@ def _spans(ends: NDArray[np.float64], length: int) -> NDArray[np.float32]:
 
 
 class EatrTask:
+    tally: Tensor | None = None
+
     def __init__(self, model: Eatr, asked: Sequence[Asked]) -> None:
         self.model, self._asked = model, asked
         clips = {each.query.video: each.clips for each in asked}

@@ -18,6 +18,8 @@ _SHARE_ROWS = 2048
 
 
 class FacnetTask:
+    tally: Tensor | None = None
+
     def __init__(self, model: Facnet, videos: Sequence[tuple[Snippets, Sequence[int]]]) -> None:
         """Each video comes with its tags, as positions among the classes, and with no times."""
         self.model, train = model, model.recipe.train

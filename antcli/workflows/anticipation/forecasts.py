@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from antcli.core.clock import clock_text, parse_seconds
 from antcli.core.errors import AntcliError, first_and_more
-from antcli.core.limits import require_at_most
+from antcli.core.limits import MAX_CUTS, MAX_FORECAST_FUTURES, require_at_most
 from antcli.core.progress import counted, log, progress
 from antcli.core.segments import Detection, Segment, segments_of
 from antcli.data.exports import csv_text, export, webvtt
@@ -26,7 +26,6 @@ from antcli.metrics.starts import first_starts, start_range
 from antcli.workflows.anticipation.stored_futures import Draw
 
 FORECAST_FILES = (".csv", ".json", ".vtt", ".eaf")
-_MAX_CUTS = 100_000  # of one video
 _END_SLACK = 0.1  # seconds by which --at may pass a video's end, as players round its length
 _NOTEWORTHY = 0.2  # a less likely action gets no subtitle or annotation
 
@@ -78,7 +77,7 @@ class Timing:
             )
         last = duration if self.at is None else self.at
         count = math.floor(last / self.every + 1e-9) if self.every else 0
-        require_at_most(count, _MAX_CUTS, "forecasts", video, "raise --every")
+        require_at_most(count, MAX_CUTS, "forecasts", video, "raise --every")
         return [round(k * (self.every or 0), 6) for k in range(1, count + 1)] or [last]
 
 
@@ -199,6 +198,10 @@ def forecast_all(
 ) -> list[Forecast]:
     """`videos` are by the fold whose model is to forecast."""
     cuts = {v.name: timing.cuts(v.name, v.duration) for own in videos.values() for v in own}
+    drawn_in_all = draw.n * sum(map(len, cuts.values()))
+    require_at_most(
+        drawn_in_all, MAX_FORECAST_FUTURES, "futures", "This command", "lower --n, or raise --every"
+    )
 
     # Imported late, so that a mistake is reported at once.
     from antcli.engine.models import load_model

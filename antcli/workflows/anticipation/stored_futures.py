@@ -2,6 +2,7 @@
 
 import hashlib
 import zipfile
+from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -12,8 +13,10 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from antcli.core.errors import AntcliError
-from antcli.core.files import read_text, write_text
+from antcli.core.files import read_text, remove_partials, write_text
+from antcli.core.limits import MAX_FUTURE_FRAMES, MAX_FUTURES, require_at_most
 from antcli.core.progress import counted, log, progress, track
+from antcli.core.ranks import is_first_process
 from antcli.core.settings import Settings
 from antcli.core.version import __version__
 from antcli.data.benchmark import Benchmark
@@ -23,7 +26,7 @@ from antcli.engine.runs import Run
 from antcli.methods.anticipation.config import MAX_STEPS, AnticipationRecipe
 from antcli.metrics.anticipation import ALPHAS
 from antcli.workflows.anticipation.datasets import open_dataset
-from antcli.workflows.arguments import MAX_FUTURES, MAX_SEED, require_range
+from antcli.workflows.arguments import MAX_SEED, require_range
 from antcli.workflows.timed_videos import require_held_out
 
 
@@ -121,6 +124,15 @@ def stored_futures(run: Run, wanted: Sequence[Wanted], draw: Draw, device: str) 
         Stored(w.split, w.alpha, w.videos, _locate(run, models[w.split], w, draw)) for w in wanted
     ]
     if missing := [file for file in files if not zipfile.is_zipfile(file.path)]:
+        longest = max((v for file in missing for v in file.videos), key=lambda v: v.frames)
+        require_at_most(
+            draw.n * longest.frames,
+            MAX_FUTURE_FRAMES,
+            "futures × frames",
+            longest.name,
+            "lower --n",
+        )
+        remove_partials(run.folder / "futures")
         _draw(run, missing, draw, device)
     return files
 
@@ -154,6 +166,7 @@ def _draw(run: Run, files: Sequence[Stored], draw: Draw, device_name: str) -> No
     from antcli.engine.models import load_model
     from antcli.methods.anticipation.model import AnticipationModel
     from antcli.methods.anticipation.sampler import Sampler, observe
+    from antcli.nn.team import Team
     from antcli.nn.workers import choose_device, workers
 
     device = choose_device(device_name)
@@ -187,7 +200,11 @@ def _draw(run: Run, files: Sequence[Stored], draw: Draw, device_name: str) -> No
                 observed.sort(key=lambda each: each.grid.rows)  # so that a CUDA graph is reused
                 futures = sampler(file.split).draw(observed, draw.n, pool)
                 named = zip((each.video for each in observed), futures, strict=True)
-                save_futures(file.path, run, counted(named, advance), file.alpha)
+                if is_first_process():
+                    save_futures(file.path, run, counted(named, advance), file.alpha)
+                else:
+                    deque(named, maxlen=0)  # which does this process's part
+    Team(device).wait()
 
 
 def save_futures(

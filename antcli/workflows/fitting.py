@@ -1,0 +1,69 @@
+"""Training a run's folds, one after another, from wherever each has got to."""
+
+import torch
+
+from antcli.core.errors import AntcliError
+from antcli.core.progress import log
+from antcli.engine.fine_tuning import inherit
+from antcli.engine.models import save_model
+from antcli.engine.runs import FoldRecord, Run
+from antcli.engine.trainer import Trainer
+from antcli.methods.training import Task
+from antcli.nn.team import Team
+from antcli.workflows.plan import Plan
+
+
+def fit_folds(run: Run, plan: Plan, parent: Run | None, device: torch.device, team: Team) -> None:
+    record = run.record
+    for fold, kept in zip(plan.folds, record.folds, strict=True):
+        task = _task(plan, fold, record.seed, device)
+        if parent:
+            path, known = parent.model_path(parent.fold(fold.split).split), parent.record.classes
+            inherit(
+                task.model,
+                record.recipe,
+                fold.features.channels,
+                record.classes.names,
+                path,
+                known.names,
+            )
+        log.info(
+            "Split %d: training %s parameters on %d videos, with %d held out, on %s.",
+            fold.split,
+            f"{sum(parameter.numel() for parameter in task.model.parameters()):,}",
+            *(len(fold.train), len(kept.held_out), device),
+        )
+        trainer = Trainer(task, record.recipe.train, record.seed, team)
+        trainer.fit(
+            run.checkpoint_path(fold.split),
+            run.log_path(fold.split),
+            f"Training split {fold.split}",
+        )
+        if team.rank == 0:
+            save_model(run.model_path(fold.split), task.model, record, fold.features)
+        del task, trainer  # so that this fold's features are freed before the next are read
+
+
+def lengthened(stored: Run, plan: Plan, device: torch.device) -> Run:
+    """The stored run, with the plan's epochs if those are more. It is then no longer finished."""
+    before, wanted, fold = stored.record.recipe.train, plan.recipe.train, plan.folds[0]
+    if before == wanted:
+        return stored
+    steps = _task(plan, fold, 0, device).steps_per_epoch
+    if (more := wanted.total_epochs(steps) - before.total_epochs(steps)) < 0:
+        log.info("%s keeps the longer training that it was given.", stored.folder)
+    if more < 0 or (more == 0 and stored.record.finished):
+        return stored
+    if stored.record.finished and not stored.checkpoint_path(fold.split).exists():
+        raise AntcliError(
+            f"{stored.checkpoint_path(fold.split)} is gone, so no epochs can be added; "
+            f"train with `--init {stored.name}`."
+        )
+    record = stored.record.model_copy(update={"recipe": plan.recipe, "finished": None})
+    return Run(stored.folder, record)
+
+
+def _task(plan: Plan, fold: FoldRecord, seed: int, device: torch.device) -> Task:
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        return plan.task(fold, device)
