@@ -5,6 +5,7 @@ import pytest
 
 import antcli
 from antcli.data.assembly101 import Assembly101
+from antcli.data.benchmark import Benchmark
 from antcli.data.published import published_scores
 from antcli.methods.anticipation.config import AnticipationDataSettings
 from antcli.methods.anticipation.grid import Grid, Past
@@ -77,4 +78,4 @@ def test_the_published_tables_are_read(real_data):
     data = Assembly101(real_data / "assembly101")
     assert (len(data.classes), len(data.fold(1).train), len(data.fold(1).test)) == (202, 4684, 1424)
     assert {row.benchmark for row in published_scores(data, "features")} == {"Assembly101"}
-    assert not list(published_scores(Assembly101(real_data / "50salads-scnn"), "features"))
+    assert not list(published_scores(Benchmark(real_data / "50salads-scnn"), "features"))

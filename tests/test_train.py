@@ -129,7 +129,7 @@ def test_a_diverging_run_stops_and_is_not_used(project, shell):
         (["--split", "3"], "use 1, 2 or all"),
         (["--name", "../out"], "--name"),
         (["--seed", "-1"], "--seed"),
-        (["--device", "abacus"], "--device"),
+        (["manta-fast", "--device", "abacus"], "--device"),
     ],
 )
 def test_bad_options(project, shell, arguments, expected):

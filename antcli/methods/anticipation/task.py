@@ -26,6 +26,7 @@ from antcli.nn.dropout import Dropout
 from antcli.nn.shares import split_by_length
 
 _RAREST = 0.2  # of an even share; rarer classes weigh no more than this one
+_NOISY_CHANNELS = 64  # fewer cannot average noise out, and get less of it
 _LENGTH_NOISE = 0.2  # or else a video's exact length would give its labels away
 
 
@@ -133,4 +134,5 @@ class AnticipationTask:
             shifts = train.feature_shift * randn(len(pasts), observed.shape[1])
             noise = shifts.repeat_interleave(cuts, dim=0)
             noise.add_(randn(observed.shape), alpha=train.feature_noise)
+            noise *= min(1, observed.shape[1] / _NOISY_CHANNELS) ** 0.5
         return self.model.encode(observed, frames.repeat_interleave(cuts), noise), cuts

@@ -37,7 +37,7 @@ def position_code(shares: Tensor, width: int) -> Tensor:
 
 def in_heads(x: Tensor, heads: int) -> Tensor:
     """(B, L, D) -> (B, heads, L, D / heads)."""
-    return x.unflatten(-1, (heads, -1)).transpose(1, 2)
+    return torch.unflatten(x, -1, (heads, -1)).transpose(1, 2)
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, real: Tensor | None, drop: Dropout) -> Tensor:
