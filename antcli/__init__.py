@@ -1,4 +1,4 @@
-"""From raw video to scored action anticipation. Each command is one function here."""
+"""From raw video to what happens next, and where actions are. Each command is one function here."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

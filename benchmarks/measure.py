@@ -57,6 +57,6 @@ def report(what, ours, baseline=None, note=""):
 
 
 def real_data():
-    """The folder of real clips and labels, if there is one; see docs/development.md."""
+    """The folder of real clips and labels, if there is one; see docs/architecture.md."""
     folder = os.environ.get("ANTCLI_TEST_DATA")
     return Path(folder) if folder else None

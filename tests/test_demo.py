@@ -1,11 +1,14 @@
 import csv
 import json
 import os
+import re
 import runpy
+import shlex
 from pathlib import Path
 from statistics import fmean
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
+ROOT = Path(__file__).parents[1]
+EXAMPLES = ROOT / "examples"
 
 
 def test_the_demo_beats_the_baselines_and_leaves_a_project(shell, capsys):
@@ -24,9 +27,11 @@ def test_the_demo_beats_the_baselines_and_leaves_a_project(shell, capsys):
         assert mean("manta", "top1_moc") > mean(baseline, "top1_moc")
         assert mean("manta", "brier") < mean(baseline, "brier")
 
-    assert "0 extracted, 80 already done" in shell("extract", "videos/")
-    assert "drink00" in shell("sample", "--n", 25)
-    assert "β 0.5" in shell("evaluate", "--alpha", 0.3, "--beta", 0.5)
+    commands = re.findall("^antcli (.*)", (ROOT / "README.md").read_text("utf-8"), re.MULTILINE)
+    expected = "0 extracted, 80 already done", "10% to 90%", "β 0.5", "report.html"
+    for command, text in zip(commands, expected, strict=True):
+        assert text in shell(*shlex.split(command))
+    assert Path("forecast.png").read_bytes().startswith(b"\x89PNG")
 
     runpy.run_path(str(EXAMPLES / "compare_steps.py"))
     assert "10 steps: Mean MoC" in capsys.readouterr().out

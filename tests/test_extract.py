@@ -130,7 +130,11 @@ def test_an_unreadable_file_is_named_and_the_rest_carry_on(random_i3d, shell):
     Path("videos/bad.mp4").write_text("not a video")
     shell("extract", "videos", "--weights", random_i3d, "--size", 32, code=1)
     assert "bad.mp4 is not a readable video" in shell.stderr
-    assert sorted(path.name for path in Path("features").iterdir()) == [".lock", "good.json", "good.npy"]
+    assert sorted(path.name for path in Path("features").iterdir()) == [
+        ".lock",
+        "good.json",
+        "good.npy",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ def _palette() -> list[str]:
     """Each further colour looks as unlike all before it as one can, as in Glasbey et al. (2007)."""
     choices = 17 * np.indices((16, 16, 16)).reshape(3, -1).T
     looks = _oklab(choices)
-    is_clear = (abs(looks[:, 0] - 0.64) < 0.27) & (np.hypot(*looks[:, 1:].T) > 0.05)
+    is_clear = (abs(looks[:, 0] - 0.64) < 0.27) & (abs(np.hypot(*looks[:, 1:].T) - 0.13) < 0.09)
     choices, looks = choices[is_clear], looks[is_clear]
     taken = _oklab(np.array([[*bytes.fromhex(c[1:])] for c in (*_FIXED.values(), *_FIRST)]))
     distance, palette = np.linalg.norm(looks[:, None] - taken, axis=2).min(1), list(_FIRST)

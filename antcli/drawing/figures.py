@@ -160,7 +160,11 @@ def reliability_figure(stated: Floats, happened: Floats, what: str) -> Figure:
     axes.plot(x, y, marker="o")
     for place, count in zip(zip(x, y, strict=True), counts[counts > 0], strict=True):
         axes.annotate(f"{count:,}", place, (0, 6), textcoords="offset points", ha="center", size=7)
-    axes.set(xlabel=textwrap.fill(what, 70), ylabel="Share that came true", ylim=(-0.03, 1.1))
+    axes.set(
+        xlabel=textwrap.fill(what, 70),
+        ylabel="Share of the cases that came true",
+        ylim=(-0.03, 1.1),
+    )
     return figure
 
 

@@ -1,5 +1,7 @@
 """An anticipation run's part of the report."""
 
+import numpy as np
+
 from antcli.engine.runs import Run
 from antcli.metrics.anticipation import frame_at
 from antcli.workflows.anticipation.evaluate import FutureOptions, evaluate_runs
@@ -20,13 +22,12 @@ def review(run: Run, device: str) -> Review:
     scores = evaluate_runs({run.name: run}, FutureOptions((), (), True, None, None, None), device)
     draw, benchmark = Draw.latest(run), run_benchmark(run)
     stored = stored_futures(run, held_out_videos(run, benchmark, draw.alphas), draw, device)
-    samples, claims = Samples(run, stored), []
+    samples, claims = Samples(run, stored), list[tuple[float, bool]]()
     for file, video, futures in samples.each():
-        ahead = slice(frame_at(file.alpha, video.frames), futures.shape[1])
-        true = set(benchmark.labels(video.name)[ahead].tolist())
-        held = [set(future[ahead].tolist()) for future in futures]
-        for action in true.union(*held):
-            claims.append((sum(action in own for own in held) / len(held), action in true))
+        cut, classes = frame_at(file.alpha, video.frames), len(benchmark.classes)
+        labels = np.vstack([benchmark.labels(video.name)[: futures.shape[1]], futures])[:, cut:]
+        occurs = np.array([np.bincount(row, minlength=classes)[:classes] > 0 for row in labels])
+        claims += zip(occurs[1:].mean(0).tolist(), occurs[0].tolist(), strict=True)
     alpha = max(draw.alphas)
     names = sorted({video.name for file in stored for video in file.videos})
     chosen, count = shown(names, "held-out videos")
@@ -38,7 +39,7 @@ def review(run: Run, device: str) -> Review:
     return Review(
         scores,
         claims,
-        "Share of the futures in which an action occurs (with the number of cases)",
+        "Share of the futures in which an action occurs",
         timelines,
         f"{count}, cut at α {alpha:g} (the black line). Before it, the futures show what the "
         "model takes to have happened.",

@@ -153,7 +153,9 @@ def _as_in_facnet(
     """In rows, where a tIoU that equals a threshold is not lost to rounding."""
 
     def rounded(segments: Sequence[Segment]) -> list[Segment]:
-        return [Segment(s.label, round(s.start / step, 0), round(s.end / step, 0)) for s in segments]
+        return [
+            Segment(s.label, round(s.start / step, 0), round(s.end / step, 0)) for s in segments
+        ]
 
     doubtful = {name: rounded(video.ambiguous) for name, video in annotations.videos.items()}
     kept = {}
