@@ -9,10 +9,9 @@ import torch
 import antcli
 from antcli.data.detection.activitynet import read_ground_truth, read_results
 from antcli.engine.recipes import load_recipe
-from antcli.extraction.precision import fast_dtype
 from antcli.methods.facnet.network import Facnet
 from antcli.metrics.detection import average_precisions
-from antcli.nn.workers import choose_device
+from antcli.nn.devices import choose_device, fast_dtype
 from benchmarks.measure import command, real_data, report, seconds
 from benchmarks.plain_facnet import plain_loss
 

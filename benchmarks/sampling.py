@@ -11,7 +11,8 @@ from antcli.engine.recipes import load_recipe
 from antcli.methods.anticipation.grid import Grid
 from antcli.methods.anticipation.model import AnticipationModel
 from antcli.methods.anticipation.sampler import Observation, Sampler
-from antcli.nn.workers import choose_device, workers
+from antcli.nn.devices import choose_device
+from antcli.nn.workers import workers
 from benchmarks.datasets import CHANNELS, CLASSES, make_benchmark
 from benchmarks.measure import command, report, seconds
 from benchmarks.plain_manta import plain_manta

@@ -8,8 +8,9 @@ from antcli.engine.recipes import load_recipe
 from antcli.engine.trainer import Trainer
 from antcli.methods.anticipation.model import AnticipationModel
 from antcli.methods.anticipation.task import AnticipationTask
+from antcli.nn.devices import choose_device
 from antcli.nn.team import Team
-from antcli.nn.workers import choose_device, workers
+from antcli.nn.workers import workers
 from benchmarks.datasets import CHANNELS, CLASSES, make_benchmark
 from benchmarks.measure import command, report, seconds
 from benchmarks.plain_manta import plain_manta

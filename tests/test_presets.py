@@ -1,5 +1,6 @@
 """Each preset against a plain implementation of the literature's description."""
 
+from dataclasses import astuple
 from itertools import pairwise
 from pathlib import Path
 
@@ -69,7 +70,7 @@ def test_two_stream_snippets(weights):
     scaled = [np.array(Image.fromarray(f).resize((85, 64), Image.BILINEAR)) for f in frames]
     assert_same_row(found[1], plain_row(weights, scaled, range(16, 33)))
     assert (record.streams, record.flow) == (("rgb", "flow"), "tvl1")
-    assert record.time_base.interval(1) == pytest.approx((16 / 25, 33 / 25))
+    assert astuple(record.time_base) == pytest.approx((16 / 25, 17 / 25, 0))
 
 
 def test_centred_windows_at_the_videos_own_rate(weights):
@@ -79,7 +80,7 @@ def test_centred_windows_at_the_videos_own_rate(weights):
     for row in (0, 13):
         numbers = np.arange(row - 10, row + 12).clip(0, 13)
         assert_same_row(found[row], plain_row(weights, scaled, numbers))
-    assert record.time_base.interval(12) == pytest.approx((2 / 15, 24 / 15))
+    assert astuple(record.time_base) == pytest.approx((1 / 15, 22 / 15, -10 / 15))
 
 
 def test_a_larger_stride_and_one_stream_give_the_same_values(weights):

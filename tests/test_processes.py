@@ -19,7 +19,7 @@ from tests.builders import write_video
 RESNET = {"preset": "timm:resnet18.a1_in1k", "size": 32}
 
 
-def torchrun(*arguments):
+def torchrun(*arguments, code=0):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     launcher = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
@@ -39,7 +39,7 @@ def torchrun(*arguments):
         text=True,
         timeout=300,
     )
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == code, done.stderr
     return done.stdout
 
 
@@ -62,11 +62,13 @@ def test_two_processes_train_and_sample_as_one(shell):
     np.testing.assert_equal(dict(np.load("one.npz")), dict(np.load("two.npz")))
 
 
-def test_two_processes_extract_as_one():
+def test_two_processes_extract_as_one_also_past_a_bad_video():
     for number in range(3):
         write_video(Path(f"videos/{number}.mp4"), range(number, 20))
     antcli.extract("videos", out="one", device="cpu", **RESNET)
-    torchrun("extract", "videos", "--out=two", *(f"--{k}={v}" for k, v in RESNET.items()))
+    Path("videos/00.mp4").write_text("not a video")
+    options = (f"--{key}={value}" for key, value in RESNET.items())
+    torchrun("extract", "videos", "--out=two", *options, code=1)
     for number in range(3):
         np.testing.assert_array_equal(np.load(f"one/{number}.npy"), np.load(f"two/{number}.npy"))
 

@@ -179,3 +179,23 @@ def test_mistakes(described, shell):
     described[3]["query"] = "word " * 80
     save(described)
     assert "train.jsonl line 4 is past" in shell.refuses("train", "eatr")
+
+
+def test_a_rounded_row_count_does_not_bias_the_rate(described):
+    for number, line in enumerate(described):
+        line["duration"] -= number // 2 % 10 / 10
+    save(described)
+    assert small(overrides={"data.seconds_per_row": 0}).record.recipe.data.seconds_per_row == 1
+
+
+def test_numbered_queries_must_be_the_predicted_ones(described, shell):
+    rows = [f"{line['vid']},1,3,{line['query']}" for line in described]
+    Path("table.csv").write_text("\n".join(["video,start,end,query", *rows, rows[0]]))
+    run, score = (
+        small(labels="table.csv"),
+        ("evaluate", "--predictions=a.jsonl", "--truth=table.csv"),
+    )
+    antcli.localize(run=run, out="a.jsonl")
+    assert "24 queries" in shell(*score)
+    antcli.localize("features/v0.npy", query=["something", "else"], out="a.jsonl")
+    assert "another video or sentence" in shell.refuses(*score)

@@ -103,6 +103,11 @@ def test_resume_is_always_safe_and_can_add_epochs(shell):
     assert train(steady, resume=True, seed=1).name == "manta-2"
     with pytest.raises(antcli.AntcliError, match=r"other train\.schedule"):
         train(resume=True, name="direct")
+    Path("runs/manta-3").mkdir()
+    assert train(steady, resume=True).name == "manta"
+    Path("other.csv").write_text(Path("labels.csv").read_text() + "\n")
+    with pytest.raises(antcli.AntcliError, match="other labels"):
+        train(steady, resume=True, name="direct", labels="other.csv")
     with held(longer.folder), pytest.raises(antcli.AntcliError, match="Another command"):
         train(steady, resume=True, name="manta")
 

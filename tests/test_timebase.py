@@ -16,4 +16,4 @@ def test_a_frame_belongs_to_the_snippet_around_it():
     frames = np.array([0, 15, 16, 40])
     assert TimeBase(16, 16).rows_at(frames + 0.5).tolist() == [0, 0, 1, 2]
     assert TimeBase(1, 21, -10).rows_at(frames + 0.5).tolist() == frames.tolist()
-    assert TimeBase(16, 16).scaled(1 / 25).interval(1) == (0.64, 1.28)
+    assert TimeBase(16, 16).scaled(1 / 25) == TimeBase(0.64, 0.64)

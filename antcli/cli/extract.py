@@ -7,6 +7,7 @@ import typer
 
 import antcli
 from antcli.cli.options import DeviceOption
+from antcli.core.ranks import process_count
 
 
 def extract(
@@ -69,5 +70,9 @@ def extract(
         f"{out}: {len(result.written)} extracted, {len(result.skipped)} already done, "
         f"{len(result.failed)} failed."
     )
+    if process_count() > 1:  # torchrun stops all processes once one exits with an error
+        from antcli.nn.team import team_on
+
+        team_on(device).wait()
     if result.failed:
         raise typer.Exit(1)

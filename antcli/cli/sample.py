@@ -15,6 +15,7 @@ from antcli.cli.options import (
     RunOption,
     VideosArgument,
 )
+from antcli.core.ranks import is_first_process
 
 
 def sample(
@@ -62,6 +63,8 @@ def sample(
         plot=plot,
         device=device,
     )
+    if not is_first_process():
+        return
     if isinstance(result, Forecasts):
         show_forecasts(result, form)
     else:

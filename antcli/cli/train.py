@@ -28,7 +28,10 @@ def train(
         bool, typer.Option("--resume", help="Carry on with this command's run, if there is one.")
     ] = False,
     init: Annotated[
-        str | None, typer.Option(metavar="RUN", help="Start from this run's weights and recipe.")
+        str | None,
+        typer.Option(
+            metavar="RUN", help="Start from this run's weights, and by default its recipe."
+        ),
     ] = None,
     device: DeviceOption = "auto",
 ) -> None:

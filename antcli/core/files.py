@@ -1,6 +1,7 @@
 """Reading text, and writing files so that no reader ever sees half of one."""
 
 import errno
+import hashlib
 import os
 import secrets
 import time
@@ -59,6 +60,11 @@ def remove_partials(folder: Path, older_than: float = 86_400) -> None:
         with suppress(OSError):
             if time.time() - path.stat().st_mtime >= older_than:
                 path.unlink()
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def is_hidden(path: Path) -> bool:

@@ -25,10 +25,6 @@ class TimeBase:
         """The same rows, measured in frames at `rate` frames per present unit."""
         return TimeBase(self.step * rate, self.span * rate, self.start * rate)
 
-    def interval(self, row: int) -> tuple[float, float]:
-        begin = self.start + row * self.step
-        return begin, begin + self.span
-
     def edges(self, rows: NDArray[np.float64]) -> NDArray[np.float64]:
         """When each row takes over from the one before: midway between their centres."""
         return self.start + (self.span - self.step) / 2 + rows * self.step

@@ -1,5 +1,6 @@
 """Feature files: antcli's own, and downloaded ones in either orientation."""
 
+import os
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from antcli.core.errors import AntcliError
 from antcli.core.files import atomic_path
 from antcli.core.limits import MAX_FEATURE_ROWS, require_at_most
+from antcli.core.progress import track
 from antcli.data.arrays import open_archive, reading_arrays
 from antcli.data.records import FeatureRecord, read_record, write_record
 
@@ -99,6 +101,11 @@ class BundledFeatures(FeatureFile):
         return self.array
 
 
+def check_all(files: Iterable[FeatureFile]) -> None:
+    for file in track(list({file.path: file for file in files}.values()), "Checking features"):
+        file.check()
+
+
 def find_features(folder: Path, video: str) -> Path:
     for suffix in SUFFIXES:
         if (path := folder / f"{video}{suffix}").is_file():
@@ -134,6 +141,8 @@ def write_features(
                 file.write(block.astype("<f4", copy=False).tobytes())
             file.seek(0)
             np.lib.format.write_array_header_1_0(file, header(rows, channels))
+            file.flush()
+            os.fsync(file.fileno())
         record = describe(rows, channels)
         stack.enter_context(turn(record))
         path.unlink(missing_ok=True)

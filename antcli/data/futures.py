@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,12 @@ def write_futures(
             add(_FINISHED, np.array(classes.ids[-1]))
         for video, labels in futures:
             add(video, classes.to_ids(labels))
+
+
+def is_own_futures(path: Path) -> bool:
+    with suppress(AntcliError), reading_arrays(path, _FIX), open_archive(path) as archive:
+        return _VERSION in archive
+    return False
 
 
 def stated_row_seconds(path: Path) -> float:

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -143,7 +144,13 @@ def row_seconds(
             "state no durations; give `--set data.seconds_per_row=SECONDS`."
         )
     longest = sorted(known)[len(known) // 2 :]  # where a dropped tail matters least
-    return round(median(duration / rows for rows, duration in longest), 6)
+    step = median(duration / rows for rows, duration in longest)
+    if all(abs(duration / step - rows) < 0.02 for rows, duration in longest):
+        return round(step, 6)
+    # Row counts were rounded one way, which biases the ratio; real rates are simple fractions.
+    slack = step / median(rows for rows, _ in longest)
+    fractions = (Fraction(step).limit_denominator(most) for most in range(1, 1000))
+    return float(next((each for each in fractions if each and abs(each - step) <= slack), step))
 
 
 def open_snippets(

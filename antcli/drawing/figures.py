@@ -140,7 +140,7 @@ def _chart(height: float = 3.2) -> tuple[Figure, Axes]:
     return figure, figure.add_subplot()
 
 
-def training_figure(losses: Mapping[str, Floats]) -> Figure:
+def training_figure(losses: Mapping[str, Sequence[float]]) -> Figure:
     figure, axes = _chart()
     for name, loss in losses.items():
         axes.plot(1 + np.arange(len(loss)), loss, marker="." if len(loss) < 30 else "", label=name)

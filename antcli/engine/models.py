@@ -39,12 +39,13 @@ def load_model(
         with safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
         require_format(int(metadata["format_version"]), FORMAT_VERSION, path)
+        recipe: Recipe = TypeAdapter(Recipe).validate_json(metadata["recipe"])
+        channels = FeatureSpec.model_validate_json(metadata["features"]).channels
+        classes = len(Classes.model_validate_json(metadata["classes"]))
+        if max(channels, classes) > path.stat().st_size:  # each has weights of its own
+            raise ValueError
         with torch.random.fork_rng(devices=[]):
-            model = network(
-                TypeAdapter(Recipe).validate_json(metadata["recipe"]),
-                FeatureSpec.model_validate_json(metadata["features"]).channels,
-                len(Classes.model_validate_json(metadata["classes"])),
-            )
+            model = network(recipe, channels, classes)
         model.load_state_dict(load_file(path))
     except (OSError, SafetensorError, KeyError, ValidationError, ValueError, RuntimeError):
         raise AntcliError(f"{path} is missing or damaged; restore it, or train again.") from None

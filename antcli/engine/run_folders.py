@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from antcli.core.errors import AntcliError
 from antcli.core.files import is_hidden, remove_partials
-from antcli.engine.runs import RunRecord, read_run
+from antcli.engine.runs import Run, RunRecord, read_run
 
 # What may differ when a run is resumed.
 _CHANGEABLE = {"epochs", "updates", "min_epochs", "checkpoint_seconds", "tensorboard"}
@@ -26,34 +26,43 @@ def check_name(project: Path, name: str, resume: bool) -> None:
         )
 
 
-def new_folder(project: Path, name: str) -> Path:
-    """`runs/<name>`, or `<name>-2` and so on. Two processes never get the same."""
-    (project / "runs").mkdir(parents=True, exist_ok=True)
-    numbers = count(2)
-    folder = project / "runs" / name
-    while True:
-        try:
-            folder.mkdir()
-        except FileExistsError:
-            folder = folder.with_name(f"{name}-{next(numbers)}")
-        else:
-            return folder
+@contextmanager
+def claimed(
+    project: Path, name: str, is_exact: bool, record: RunRecord, resume: bool
+) -> Iterator[Run]:
+    """The run to train, which no other command can train meanwhile. It may be a stored one.
+
+    Unless the name `is_exact`, the folder may also be `<name>-2` and so on.
+    """
+    (runs := project / "runs").mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        with FileLock(runs / ".lock"):  # so that nobody sees a folder before it has its record
+            if is_exact:
+                check_name(project, name, resume)
+            folder = runs / name if is_exact else _numbered(runs, name, record, resume)
+            folder.mkdir(exist_ok=True)
+            stack.enter_context(held(folder))
+            if _is_unused(folder):
+                Run(folder, record).save()
+        run = read_run(folder)
+        require_same(run.record, record, folder)
+        yield run
 
 
-def folder_to_resume(project: Path, name: str, record: RunRecord, is_exact: bool) -> Path | None:
-    """The folder `name`, or unless that `is_exact`, the latest `<name>-N` of the same training."""
-    numbers = {}
-    for folder in (project / "runs").glob("*/"):
-        match = re.fullmatch(rf"{re.escape(name)}(?:-([0-9]+))?", folder.name)
-        if match and not (is_exact and match[1]):
-            numbers[folder] = int(match[1] or 1)
-    for folder in sorted(numbers, key=lambda folder: -numbers[folder]):
-        if all(is_hidden(path) or path.name == "recipe.toml" for path in folder.iterdir()):
-            return folder  # stopped before it had a record
-        with suppress(*[] if is_exact else [AntcliError]):
-            require_same(read_run(folder).record, record, folder)
+def _numbered(runs: Path, name: str, record: RunRecord, resume: bool) -> Path:
+    """To resume, the latest folder of the same training; or else the first that is free."""
+    matches = (re.fullmatch(rf"{re.escape(name)}(?:-([0-9]+))?", p.name) for p in runs.iterdir())
+    for match in sorted(filter(None, matches if resume else ()), key=lambda m: -int(m[1] or 1)):
+        with suppress(AntcliError):
+            require_same(read_run(folder := runs / match[0]).record, record, folder)
             return folder
-    return None
+    folders = (runs / (f"{name}-{number}" if number > 1 else name) for number in count(1))
+    return next(f for f in folders if not f.exists() or (resume and f.is_dir() and _is_unused(f)))
+
+
+def _is_unused(folder: Path) -> bool:
+    """It is new, or its command was killed before it had a record."""
+    return all(is_hidden(path) for path in folder.iterdir())
 
 
 def require_same(stored: RunRecord, wanted: RunRecord, folder: Path) -> None:
@@ -65,7 +74,11 @@ def require_same(stored: RunRecord, wanted: RunRecord, folder: Path) -> None:
             for key, value in own.items()
             if key not in _CHANGEABLE
         }
-        data = {"classes": record.classes, "videos, features or --split": record.folds}
+        data = {
+            "labels": (record.labels, record.labels_sha256),
+            "classes": record.classes,
+            "videos, features or --split": record.folds,
+        }
         return {"--seed": record.seed, "--init": record.init, "--data": record.data, **data, **keys}
 
     before, now = facts(stored), facts(wanted)

@@ -1,8 +1,11 @@
 """Run folders: `runs/<name>/`, with a record of all that went into the run."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
+from os import PathLike
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,7 +13,7 @@ import tomli_w
 from pydantic import Field, ValidationError
 
 from antcli.core.errors import AntcliError, did_you_mean, require_format
-from antcli.core.files import read_text, write_text
+from antcli.core.files import read_text, write_durably, write_text
 from antcli.core.progress import log
 from antcli.core.settings import Settings
 from antcli.data.classes import Classes
@@ -30,6 +33,10 @@ class FoldRecord(Settings):
     features: FeatureSpec
     inherited: tuple[str, ...] = ()  # what the run that it started from was trained on
 
+    @cached_property
+    def seen(self) -> frozenset[str]:
+        return frozenset((*self.train, *self.inherited))
+
     @classmethod
     def of(cls, split: int, fold: Fold, features: FeatureSpec) -> "FoldRecord":
         train, held_out = tuple(fold.train), tuple(fold.test)
@@ -42,6 +49,7 @@ class RunRecord(Settings):
     data: str  # relative to the run's folder if inside the project, which can then be moved
     labels: str | None = None  # in the same way, if they are a file or folder of their own
     init: str | None = None  # and the run that it started from
+    labels_sha256: str | None = None  # of labels that are one file
     seed: int
     classes: Classes
     folds: tuple[FoldRecord, ...] = Field(min_length=1)
@@ -82,6 +90,10 @@ class Run:
         """That fold, or else the first."""
         return min(self.record.folds, key=lambda fold: fold.split != split)
 
+    def fold_for(self, video: str, among: Iterable[FoldRecord] | None = None) -> FoldRecord:
+        """One whose model was not trained on the video, if there is one."""
+        return min(among or self.record.folds, key=lambda fold: video in fold.seen)
+
     def checkpoint_path(self, split: int) -> Path:
         return self.folder / f"split{split}" / "checkpoint.pt"
 
@@ -89,14 +101,16 @@ class Run:
         return self.folder / f"split{split}" / "log.csv"
 
     def save(self) -> None:
-        recipe = tomli_w.dumps(self.record.recipe.model_dump())
-        write_text(self.folder / "recipe.toml", recipe)
-        write_text(self.folder / _RECORD, self.record.model_dump_json(indent=1) + "\n")
+        write_durably(self.folder / _RECORD, f"{self.record.model_dump_json(indent=1)}\n".encode())
+        write_text(self.folder / "recipe.toml", tomli_w.dumps(self.record.recipe.model_dump()))
 
     def finish(self) -> "Run":
         run = Run(self.folder, self.record.model_copy(update={"finished": datetime.now(UTC)}))
         run.save()
         return run
+
+
+RunName = str | Path | Run
 
 
 def _training_command(kind: type[Settings] | None) -> str:
@@ -115,7 +129,7 @@ def read_run(folder: Path) -> Run:
         raise AntcliError(f"{path} is damaged; restore it, or train again.") from None
 
 
-def open_run(project: Path, run: "str | Path | Run | None", *kinds: type[Recipe]) -> Run:
+def open_run(project: Path, run: RunName | None, *kinds: type[Recipe]) -> Run:
     """A finished run by name or folder; for None, the newest. Its recipe must be of a `kinds`."""
     command = _training_command(kinds[0] if kinds else None)
     found = run or newest_run(project, *kinds)
@@ -129,7 +143,7 @@ def open_run(project: Path, run: "str | Path | Run | None", *kinds: type[Recipe]
         folder = folders.get(str(found), Path(found))
         if not (folder / _RECORD).is_file():
             advice = did_you_mean(str(found), folders, f"make one with `{command}`")
-            raise AntcliError(f"--run {found} is not in {project / 'runs'}; {advice}")
+            raise AntcliError(f"The run {found} is not in {project / 'runs'}; {advice}")
         found = read_run(folder)
     if not found.record.finished:
         raise AntcliError(
@@ -138,6 +152,12 @@ def open_run(project: Path, run: "str | Path | Run | None", *kinds: type[Recipe]
     if kinds and not isinstance(found.record.recipe, kinds):
         found.recipe(kinds[0])
     return found
+
+
+def open_runs(project: Path, runs: RunName | Iterable[RunName], *kinds: type[Recipe]) -> list[Run]:
+    """One or several; for none, the newest."""
+    names = [runs] if isinstance(runs, str | PathLike | Run) else list(runs)
+    return [open_run(project, name, *kinds) for name in names] or [open_run(project, None, *kinds)]
 
 
 def newest_run(project: Path, *kinds: type[Recipe]) -> Run | None:

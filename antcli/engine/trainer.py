@@ -19,8 +19,9 @@ from torch import Tensor
 
 from antcli.core.errors import AntcliError
 from antcli.core.progress import log, progress
-from antcli.engine.checkpoints import deferred_signals, reading_checkpoint, save_checkpoint
+from antcli.engine.checkpoints import reading_checkpoint, save_checkpoint
 from antcli.engine.gradients import batch_totals
+from antcli.engine.signals import deferred_signals
 from antcli.engine.training_log import TrainingLog
 from antcli.methods.training import LossShare, Task, TrainSettings
 from antcli.nn.team import Team
@@ -84,15 +85,16 @@ class Trainer:
                 if len(self._losses) == self._task.steps_per_epoch:
                     self._end_epoch(book)
                 advance(1)
-                stop = max(self._team.gathered(max(caught, default=0)))
                 is_due = now - saved >= self._settings.checkpoint_seconds
-                if stop or is_due or self._step == self._total_steps:
+                if any(self._team.gathered(bool(caught))):
+                    self._save(checkpoint)
+                    break
+                if is_due or self._step == self._total_steps:
                     self._save(checkpoint)
                     saved = time.perf_counter()
-                if stop:
-                    self._team.wait()
-                    log.warning("Stopped and saved; to go on, repeat the command with --resume.")
-                    raise KeyboardInterrupt if stop == signal.SIGINT else SystemExit(128 + stop)
+        if stop := max(self._team.gathered(max(caught, default=0))):
+            log.warning("Stopped and saved; to go on, repeat the command with --resume.")
+            raise KeyboardInterrupt if stop == signal.SIGINT else SystemExit(128 + stop)
         with torch.no_grad():
             torch._foreach_copy_(self._parameters, self._average)
 
@@ -120,6 +122,7 @@ class Trainer:
             "average": self._average,
             "optimiser": self._optimiser.state_dict(),
             "plateau": self._plateau.state_dict(),
+            "steps_per_epoch": self._task.steps_per_epoch,
             "tally": self._task.tally,
             "progress": (self._step, self._seconds, self._losses, self._rows),
         }
@@ -127,18 +130,24 @@ class Trainer:
             save_checkpoint(checkpoint, state)
 
     def _restore(self, checkpoint: Path) -> None:
-        with reading_checkpoint(checkpoint, self._device) as state:
+        with reading_checkpoint(checkpoint) as state:
+            if state["steps_per_epoch"] != self._task.steps_per_epoch:
+                raise AntcliError(
+                    f"The labels have changed since {checkpoint} was saved; restore them, or start "
+                    "a new run."
+                )
             self._task.model.load_state_dict(state["model"])
-            torch._foreach_copy_(self._average, state["average"])
+            for average, saved in zip(self._average, state["average"], strict=True):
+                average.copy_(saved)
             self._optimiser.load_state_dict(state["optimiser"])
             self._plateau.load_state_dict(state["plateau"])
-            self._task.tally = state["tally"]
+            self._task.tally = None if state["tally"] is None else state["tally"].to(self._device)
             self._step, self._seconds, self._losses, self._rows = state["progress"]
 
     def _diverged(self, what: str) -> AntcliError:
         return AntcliError(
-            f"{what} is not finite at step {self._step}, so nothing more is saved; lower "
-            "train.learning_rate, or set data.standardise=true for features with large values."
+            f"{what} is not finite at step {self._step}, so nothing more is saved; start a new run "
+            "with a lower train.learning_rate, or with features of smaller values."
         )
 
     def step(self, batch: Sequence[LossShare], pool: Workers) -> float:

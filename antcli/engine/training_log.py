@@ -1,10 +1,11 @@
 """A row for each epoch: in `log.csv`, and if asked for, for TensorBoard."""
 
+import csv
 from collections.abc import Iterable
 from pathlib import Path
 
 from antcli.core.extras import import_extra
-from antcli.core.files import write_text
+from antcli.core.files import read_text, write_text
 
 _COLUMNS = ("epoch", "loss", "learning_rate", "seconds")
 
@@ -28,6 +29,12 @@ class TrainingLog:
     def close(self) -> None:
         if self._board:
             self._board.close()
+
+
+def logged_losses(path: Path) -> list[float]:
+    """Of each epoch so far."""
+    rows = csv.DictReader(read_text(path).splitlines() if path.exists() else ())
+    return [float(row["loss"]) for row in rows if row.get("seconds")]
 
 
 def _line(cells: Iterable[object]) -> str:

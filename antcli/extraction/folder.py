@@ -1,6 +1,5 @@
 """A features folder: the recipe it keeps, and which file each video gets."""
 
-import hashlib
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -11,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from antcli.core.errors import AntcliError
-from antcli.core.files import files_under, is_hidden
+from antcli.core.files import files_under, is_hidden, sha256
 from antcli.core.names import VIDEO_SUFFIX
 from antcli.data.features import SUFFIXES, FeatureFile
 from antcli.data.records import (
@@ -42,15 +41,10 @@ def videos_under(folder: Path) -> Iterator[Path]:
     return (path for path in files_under(folder) if VIDEO_SUFFIX.fullmatch(path.suffix))
 
 
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def _is_unchanged(video: Path, source: Source) -> bool:
     if not video.is_file() or (stat := video.stat()).st_size != source.size:
         return False
-    return stat.st_mtime_ns == source.modified_ns or _sha256(video) == source.sha256
+    return stat.st_mtime_ns == source.modified_ns or sha256(video) == source.sha256
 
 
 def _record(features: Path) -> FeatureRecord | None:
@@ -90,7 +84,7 @@ class FeatureFolder:
         stat = video.stat()
         return Source(
             path=self._relative(video),
-            sha256=_sha256(video),
+            sha256=sha256(video),
             size=stat.st_size,
             modified_ns=stat.st_mtime_ns,
             fps=fps,

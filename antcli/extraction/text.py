@@ -12,6 +12,7 @@ import torch
 from safetensors import safe_open
 
 from antcli.core.errors import AntcliError
+from antcli.core.names import tidy
 from antcli.core.progress import counted, progress
 from antcli.data.grounding.sentences import Sentence, read_sentence, write_sentence
 from antcli.extraction.cache import CLIP_MODEL, cache_folder, fetching, root_logger_untouched
@@ -70,7 +71,9 @@ def _encoded(places: Mapping[str, str], device: torch.device) -> dict[str, Sente
 def _tokens(text: str, place: str) -> list[int]:
     tokenizer = _tokenizer()
     # No token is this long, and the tokenizer is slow on endless words.
-    words = tokenizer.encode(text[: 64 * _MAX_TOKENS])
+    words = tokenizer.encode(tidy(text)[: 64 * _MAX_TOKENS])
+    if not words:
+        raise AntcliError(f"{place} holds no word; write a sentence.")
     if len(words) + 2 > _MAX_TOKENS:
         raise AntcliError(
             f"{place} is past CLIP's limit of {_MAX_TOKENS - 2} tokens, about 60 words; shorten it."

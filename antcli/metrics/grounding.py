@@ -23,6 +23,8 @@ _BLOCK = 256  # queries at a time, which bounds the padding
 class Predicted(NamedTuple):
     windows: Floats | None  # (any, 3): start, end and score
     saliency: Floats | None  # (clips,)
+    video: str = ""  # these two, if the prediction states them
+    query: str = ""
 
 
 class MomentScores(NamedTuple):

@@ -6,18 +6,22 @@ Alone, a team does nothing and imports nothing. All its processes must share a f
 import atexit
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from datetime import timedelta
 from functools import cache
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor
 
+from antcli.core.errors import AntcliError
 from antcli.core.ranks import process_count
+from antcli.nn.devices import choose_device
 from antcli.nn.workers import Workers
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+_PATIENCE = timedelta(days=2)  # one may extract for long, and torchrun notices a death by itself
 _JOBS_IN_A_ROUND = 16  # for each worker, between exchanges
 
 
@@ -30,6 +34,17 @@ class Team:
     def first_ahead(self) -> AbstractContextManager[object]:
         """The first process runs the block, and only then the others, who find its files."""
         return self._state.main_process_first() if self._state else nullcontext()
+
+    def from_first(self, work: Callable[[], Result]) -> Result:
+        """Only the first process does the work. All get its result, or its error."""
+        outcome: Result | AntcliError | None = None
+        try:
+            outcome = work() if self.rank == 0 else None
+        except AntcliError as error:
+            outcome = error
+        if isinstance(outcome := self.gathered(outcome)[0], AntcliError):
+            raise outcome
+        return cast(Result, outcome)
 
     def wait(self) -> None:
         if self._state:
@@ -64,11 +79,15 @@ class Team:
             yield from (hands[index % self.size][index // self.size] for index in range(len(dealt)))
 
 
+def team_on(device: str) -> Team:
+    return Team(choose_device(device))
+
+
 @cache
 def _joined(on_cpu: bool) -> Any:
     from accelerate import PartialState
 
     # Without `cpu`, Accelerate would leave each process of a CPU to itself.
-    state = PartialState(cpu=on_cpu, backend="gloo" if on_cpu else "nccl")
+    state = PartialState(cpu=on_cpu, backend="gloo" if on_cpu else "nccl", timeout=_PATIENCE)
     atexit.register(state.destroy_process_group)
     return state

@@ -1,11 +1,10 @@
-"""Devices, and a thread pool on which each core runs whole jobs.
+"""A thread pool on which each core runs whole jobs.
 
 Small networks gain little from splitting each operation over cores. A core that takes one job
 through the whole network keeps its activations in cache, and its result cannot depend on how many
 cores there are.
 """
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -15,23 +14,8 @@ from typing import TypeVar
 
 import torch
 
-from antcli.core.errors import AntcliError
-
 Job = TypeVar("Job")
 Result = TypeVar("Result")
-
-
-def choose_device(name: str = "auto") -> torch.device:
-    if name == "auto":
-        # Under torchrun or Slurm, each process of a machine takes another GPU.
-        rank = int(os.environ.get("LOCAL_RANK") or os.environ.get("SLURM_LOCALID") or 0)
-        name = f"cuda:{rank % torch.cuda.device_count()}" if torch.cuda.is_available() else "cpu"
-    try:
-        device = torch.device(name)
-        torch.zeros(1, device=device).item()
-    except (RuntimeError, AssertionError, ImportError):
-        raise AntcliError(f"--device {name} is not available here; use auto or cpu.") from None
-    return device
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""The Python API: one function for each command."""
+"""The Python API: a module for each command, beside what they share and a folder for each task."""

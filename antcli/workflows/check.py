@@ -7,20 +7,20 @@ from typing import TypedDict
 
 from antcli.core.errors import AntcliError
 from antcli.core.progress import track
+from antcli.data.grounding.formats import LAYOUTS
 from antcli.data.labels.checks import Finding
 from antcli.data.labels.formats import find_labels, is_own_format
 from antcli.engine.recipes import DEFAULT_RECIPE, Recipe, load_recipe
 from antcli.workflows.own_labels import own_labels
-from antcli.workflows.plan import Request
-from antcli.workflows.train import PLANS
+from antcli.workflows.plan import DataChoice
+from antcli.workflows.plans import make_plan
 
 # What marks each benchmark's layout, and a recipe that reads it.
 _SIGNS = {
     "groundTruth": "manta-fast",
     "actions.csv": "manta-fast",
     "ground_truth.json": "facnet",
-    "train.jsonl": "eatr",
-}
+} | {files[0]: "eatr" for files in LAYOUTS}
 
 
 class BackendReport(TypedDict):
@@ -84,7 +84,7 @@ def _check_data(recipe: Recipe, root: Path, source: Path | None) -> tuple[str, l
             findings,
         )
     try:
-        plan = PLANS[recipe.method](recipe, Request(root, source, "all", 0, "auto"))
+        plan = make_plan(recipe, DataChoice(root, source, "all", 0, "auto"))
     except AntcliError as error:
         return f"{root} cannot be trained on.", [
             Finding("error", "bad data", str(root), str(error))

@@ -2,12 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from os import PathLike
 from pathlib import Path
 
 from antcli.core.errors import AntcliError, one_of
 from antcli.engine.recipes import Recipe
-from antcli.engine.runs import Run, open_run
+from antcli.engine.runs import Run, RunName, open_runs
 from antcli.methods.anticipation.config import AnticipationRecipe
 from antcli.methods.eatr.config import EatrRecipe
 from antcli.methods.facnet.config import FacnetRecipe
@@ -16,8 +15,6 @@ from antcli.workflows.arguments import Shares, as_shares, as_tious
 from antcli.workflows.detection import evaluate as detection
 from antcli.workflows.grounding import evaluate as grounding
 from antcli.workflows.scores import Evaluation
-
-RunName = str | Path | Run
 
 
 def evaluate(
@@ -53,10 +50,9 @@ def evaluate(
     for_detections: dict[str, object] = {"--protocol": protocol, "--subset": subset}
     for_times = {"--tiou": tious, **for_detections}
     not_for_moments = {**for_futures, **for_detections, "--per-class": per_class or None}
-    names = [run] if isinstance(run, str | PathLike | Run) else list(run)
 
     if predictions is not None:
-        _refuse({"--run": names, **drawing}, "--predictions scores a file as it is")
+        _refuse({"--run": run or None, **drawing}, "--predictions scores a file as it is")
         path, truth = Path(predictions), Path(project if truth is None else truth)
         if path.suffix.lower() == ".json":
             _refuse(for_futures, f"{path} holds detections")
@@ -64,7 +60,9 @@ def evaluate(
         if path.suffix.lower() == ".jsonl":
             _refuse(not_for_moments, f"{path} holds moments")
             return grounding.evaluate_file(path, truth, tious)
-        _refuse(for_times, f"{path} is neither .json nor .jsonl, so it is taken for futures")
+        if path.suffix.lower() != ".npz":
+            raise AntcliError(f"--predictions {path} must name an .npz, .json or .jsonl file.")
+        _refuse(for_times, f"{path} holds futures")
         return anticipation.evaluate_file(path, truth, futures)
 
     _refuse(
@@ -75,8 +73,7 @@ def evaluate(
         kinds = [FacnetRecipe] if _given(for_detections) else [FacnetRecipe, EatrRecipe]
     elif _given(for_futures):
         kinds = [AnticipationRecipe]
-    opened = [open_run(Path(project), name, *kinds) for name in names]
-    runs = _labelled(opened or [open_run(Path(project), None, *kinds)])
+    runs = _labelled(open_runs(Path(project), run, *kinds))
     recipe = next(iter(runs.values())).record.recipe
     if isinstance(recipe, FacnetRecipe):
         _refuse(for_futures, "A FAC-Net run finds actions in time")

@@ -8,6 +8,7 @@ from antcli.engine.fine_tuning import inherit
 from antcli.engine.models import save_model
 from antcli.engine.runs import FoldRecord, Run
 from antcli.engine.trainer import Trainer
+from antcli.engine.training_log import logged_losses
 from antcli.methods.training import Task
 from antcli.nn.team import Team
 from antcli.workflows.plan import Plan
@@ -17,7 +18,7 @@ def fit_folds(run: Run, plan: Plan, parent: Run | None, device: torch.device, te
     record = run.record
     for fold, kept in zip(plan.folds, record.folds, strict=True):
         task = _task(plan, fold, record.seed, device)
-        if parent:
+        if parent and not run.checkpoint_path(fold.split).exists():
             path, known = parent.model_path(parent.fold(fold.split).split), parent.record.classes
             inherit(
                 task.model,
@@ -44,21 +45,21 @@ def fit_folds(run: Run, plan: Plan, parent: Run | None, device: torch.device, te
         del task, trainer  # so that this fold's features are freed before the next are read
 
 
-def lengthened(stored: Run, plan: Plan, device: torch.device) -> Run:
-    """The stored run, with the plan's epochs if those are more. It is then no longer finished."""
-    before, wanted, fold = stored.record.recipe.train, plan.recipe.train, plan.folds[0]
-    if before == wanted:
+def with_length_of(plan: Plan, stored: Run, device: torch.device) -> Run:
+    """The stored run with the plan's epochs, unless it has had more, or is finished with those."""
+    if stored.record.recipe.train == plan.recipe.train:
         return stored
-    steps = _task(plan, fold, 0, device).steps_per_epoch
-    if (more := wanted.total_epochs(steps) - before.total_epochs(steps)) < 0:
-        log.info("%s keeps the longer training that it was given.", stored.folder)
-    if more < 0 or (more == 0 and stored.record.finished):
+    wanted = plan.recipe.train.total_epochs(_task(plan, plan.folds[0], 0, device).steps_per_epoch)
+    done = len(logged_losses(stored.log_path(plan.folds[0].split)))
+    if wanted < done:
+        log.info("%s has had %d epochs already, and keeps its own length.", stored.folder, done)
+    if wanted < done or (wanted == done and stored.record.finished):
         return stored
-    if stored.record.finished and not stored.checkpoint_path(fold.split).exists():
-        raise AntcliError(
-            f"{stored.checkpoint_path(fold.split)} is gone, so no epochs can be added; "
-            f"train with `--init {stored.name}`."
-        )
+    for path in (stored.checkpoint_path(fold.split) for fold in plan.folds):
+        if stored.record.finished and not path.exists():
+            raise AntcliError(
+                f"{path} is gone, so no epochs can be added; use `--init {stored.name}`."
+            )
     record = stored.record.model_copy(update={"recipe": plan.recipe, "finished": None})
     return Run(stored.folder, record)
 

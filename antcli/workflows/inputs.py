@@ -54,7 +54,7 @@ def extracted(
                 "record of how they were made; pass features that were made like them."
             )
         shared, own = project / "features", Path(scratch or run.folder / "features")
-        with _first_process_ahead(device):
+        with nullcontext() if scratch else _first_process_ahead(device):
             ready |= features_for(videos, Request.of(recipe), shared, own, device, until)
     return ready
 
@@ -62,10 +62,9 @@ def extracted(
 def _first_process_ahead(device: str) -> AbstractContextManager[object]:
     if process_count() == 1:
         return nullcontext()
-    from antcli.nn.team import Team
-    from antcli.nn.workers import choose_device
+    from antcli.nn.team import team_on
 
-    return Team(choose_device(device)).first_ahead()
+    return team_on(device).first_ahead()
 
 
 def label_files(paths: Sequence[Path]) -> dict[str, Path]:

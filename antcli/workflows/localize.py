@@ -1,5 +1,6 @@
 """`antcli localize`."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -98,12 +99,15 @@ def localize(
         require_range("--top", top, 1, 1_000_000)
     if not all(text.strip() for text in texts):
         raise AntcliError("--query is empty; describe the moment, as in 'she opens the fridge'.")
+    if any(re.search("[\ud800-\udfff]", text) for text in texts):
+        raise AntcliError("--query is not UTF-8 text; set your terminal to UTF-8.")
     if texts and not paths:
         raise AntcliError("--query needs a video to search; name one.")
     if texts:
         run = open_run(project, run, EatrRecipe) if run else newest_run(project, EatrRecipe)
     else:
-        run = open_run(project, run, FacnetRecipe, *([EatrRecipe] if run or not paths else []))
+        run = run or (newest_run(project, FacnetRecipe) if paths else None)
+        run = open_run(project, run, FacnetRecipe, EatrRecipe)
     finds_actions = run is not None and isinstance(run.record.recipe, FacnetRecipe)
     if out is not None:
         require_writable(Path(out), _DETECTION_FILES if finds_actions else _MOMENT_FILES)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Request:
+class DataChoice:
     """The options of `train` that decide the data."""
 
     root: Path
@@ -42,10 +42,10 @@ class Plan:
 
 
 def chosen_folds(
-    folds: Mapping[int, Fold], request: Request, data: DataSettings, source: object
+    folds: Mapping[int, Fold], choice: DataChoice, data: DataSettings, source: object
 ) -> dict[int, Fold]:
     """Those that `--split` names; with `data.validation`, each without its test videos."""
-    chosen = {k: folds[k] for k in choose_splits(request.split, list(folds), source)}
+    chosen = {k: folds[k] for k in choose_splits(choice.split, list(folds), source)}
     if data.validation:
         return {k: set_aside(fold.train, data.validation, k) for k, fold in chosen.items()}
     return chosen

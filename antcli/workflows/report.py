@@ -1,24 +1,22 @@
 """`antcli report`."""
 
-import csv
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from os import PathLike
 from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 
 from antcli.core.colours import class_colours
-from antcli.core.files import read_text, write_text
+from antcli.core.files import write_text
 from antcli.core.progress import track
 from antcli.data.exports import require_writable
 from antcli.drawing import figures
 from antcli.drawing.page import Section, image, page
-from antcli.engine.runs import Run, open_run
+from antcli.engine.runs import Run, RunName, open_runs
+from antcli.engine.training_log import logged_losses
 from antcli.workflows.anticipation.review import review as review_anticipation
 from antcli.workflows.detection.review import review as review_detection
-from antcli.workflows.evaluate import RunName
 from antcli.workflows.grounding.review import review as review_grounding
 from antcli.workflows.review import Review
 from antcli.workflows.score_tables import score_tables
@@ -43,8 +41,7 @@ def report(
     """Write one self-contained page on runs of any task; by default `report.html` in the first."""
     if out is not None:
         require_writable(Path(out), [".html"])
-    names = [run] if isinstance(run, str | PathLike | Run) else list(run)
-    runs = [open_run(Path(project), name) for name in names] or [open_run(Path(project), None)]
+    runs = open_runs(Path(project), run)
     path = Path(out or runs[0].folder / "report.html")
     write_text(path, page([_section(each, device) for each in runs]))
     return path
@@ -56,7 +53,9 @@ def _section(run: Run, device: str) -> Section:
         _REVIEWS[record.recipe.method](run, device),
         class_colours(record.classes.names),
     )
-    losses = {f"Split {fold.split}": _losses(run.log_path(fold.split)) for fold in record.folds}
+    losses = {
+        f"Split {fold.split}": logged_losses(run.log_path(fold.split)) for fold in record.folds
+    }
     charts = {"Training": image(figures.training_figure, losses)}
     if review.claims:
         stated, happened = np.array(review.claims, np.float64).T
@@ -83,7 +82,3 @@ def _section(run: Run, device: str) -> Section:
             for each in track(review.timelines, "Drawing")
         ],
     )
-
-
-def _losses(log: Path) -> np.ndarray:
-    return np.array([float(row["loss"]) for row in csv.DictReader(read_text(log).splitlines())])

@@ -1,33 +1,27 @@
 """`antcli sample`."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from antcli.core.colours import class_colours
 from antcli.core.errors import AntcliError
-from antcli.core.progress import log
 from antcli.core.ranks import is_first_process
-from antcli.core.timebase import TimeBase
-from antcli.data.benchmark import Benchmark, features_folder, read_labels
 from antcli.data.exports import require_writable
-from antcli.data.features import FeatureFile
-from antcli.data.label_rows import LabelRows
-from antcli.data.videos import Video
 from antcli.drawing.timelines import require_picture, save_timelines
 from antcli.engine.runs import Run, open_run
 from antcli.methods.anticipation.config import AnticipationRecipe
 from antcli.workflows.anticipation.forecasts import FORECAST_FILES, Forecasts, Timing, forecast_all
 from antcli.workflows.anticipation.samples import Samples, futures_path
-from antcli.workflows.anticipation.stored_futures import (
-    Draw,
+from antcli.workflows.anticipation.stored_futures import Draw, stored_futures
+from antcli.workflows.anticipation.videos import (
     Wanted,
-    held_out_videos,
+    given_features,
+    given_labels,
+    held_out_wanted,
     run_benchmark,
-    stored_futures,
 )
 from antcli.workflows.arguments import Paths, Shares, as_paths, as_shares
-from antcli.workflows.inputs import features_until, label_files, named_files
+from antcli.workflows.inputs import features_until, named_files
 
 
 def sample(
@@ -72,7 +66,7 @@ def sample(
             require_writable(Path(out), FORECAST_FILES)
         files = named_files(paths)
         with features_until(files, timing.at, run, project, device) as features:
-            forecasts = forecast_all(run, _given_videos(run, features), timing, draw, device)
+            forecasts = forecast_all(run, given_features(run, features), timing, draw, device)
         result = Forecasts(run, forecasts, files)
     else:
         if out is not None:
@@ -93,65 +87,10 @@ def _wanted(
     run: Run, paths: Sequence[Path], draw: Draw, project: Path, device: str
 ) -> list[Wanted]:
     if not paths:
-        return held_out_videos(run, run_benchmark(run), draw.alphas)
+        return held_out_wanted(run, run_benchmark(run), draw.alphas)
     if run.recipe(AnticipationRecipe).data.observe == "features":
         with features_until(named_files(paths), None, run, project, device) as features:
-            by_fold = _given_videos(run, features)
+            by_fold = given_features(run, features)
     else:
-        by_fold = _given_labels(run, paths)
+        by_fold = given_labels(run, paths)
     return [Wanted(split, alpha, by_fold[split]) for split in by_fold for alpha in draw.alphas]
-
-
-def _timed(run: Run, video: Video) -> Video:
-    recipe = run.recipe(AnticipationRecipe)
-    return video.timed(recipe.data.seconds_per_row) if recipe.in_seconds else video
-
-
-def _given_labels(run: Run, paths: Sequence[Path]) -> dict[int, list[Video]]:
-    """By fold, like `_given_videos`."""
-    if run.recipe(AnticipationRecipe).data.observe == "recognised":
-        raise AntcliError(
-            f"Run {run.name} observes the recognised labels of its held-out videos; name no files."
-        )
-    classes, by_fold = run.record.classes, defaultdict(list)
-    channels = run.record.folds[0].features.channels
-    for name, path in label_files(paths).items():
-        rows = LabelRows(path, read_labels(path, classes), channels)
-        fold = min(run.record.folds, key=lambda fold: name in fold.train)
-        if name in fold.train:
-            log.warning("The model was trained on %s.", name)
-        by_fold[fold.split].append(_timed(run, Video(name, rows.rows, rows, TimeBase())))
-    return by_fold
-
-
-def _given_videos(run: Run, files: Mapping[str, Path]) -> dict[int, list[Video]]:
-    """By fold: each video goes to a model that was not trained on it, if the run has one."""
-    by_fold: dict[int, list[Video]] = {}
-    seen = []
-    setting, folds = run.recipe(AnticipationRecipe).data.features, run.record.folds
-    folders = {fold.split: features_folder(run.data, setting, fold.split) for fold in folds}
-    # Features that were fitted per fold suit that fold's model alone.
-    per_fold = len(set(folders.values())) > 1 and not folds[0].features.recipe
-    benchmark = (
-        Benchmark(run.data)
-        if not run.record.labels and (run.data / "groundTruth").is_dir()
-        else None
-    )
-    for name, file in files.items():
-        homes = [f for f in folds if folders[f.split].resolve() == file.parent.resolve()]
-        if per_fold and not homes:
-            raise AntcliError(
-                f"Each fold of run {run.name} has features of its own, and {file} is in none of "
-                f"their folders; put it with its kind, such as {folders[folds[0].split]}."
-            )
-        fold = min(homes if per_fold else folds, key=lambda fold: name in fold.train)
-        if name in fold.train:
-            seen.append(name)
-        # The data's own videos take their labels' length, so that their futures can be scored.
-        labelled = homes and name in (*fold.train, *fold.held_out)
-        frames = len(benchmark.labels(name)) if benchmark and labelled else None
-        video = fold.features.video(name, FeatureFile.open(file), frames)
-        by_fold.setdefault(fold.split, []).append(_timed(run, video))
-    if seen:
-        log.warning("The model was trained on %d of these videos, such as %s.", len(seen), seen[0])
-    return by_fold

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from antcli.core.errors import AntcliError
-from antcli.core.progress import log, track
+from antcli.core.progress import log
 from antcli.data.benchmark import features_folder
-from antcli.data.features import FeatureFile
+from antcli.data.features import FeatureFile, check_all
 from antcli.data.snippets import (
     Parts,
     Snippets,
@@ -54,10 +54,7 @@ def training_videos(
         step = row_seconds(parts, durations, spec)
         log.info("By the stated durations, a row lasts %g s.", step)
     videos = {name: open_snippets(name, parts[name], spec, step, durations[name]) for name in parts}
-    for part in track(
-        [part for video in videos.values() for part in video.parts], "Checking features"
-    ):
-        part.check()
+    check_all(part for video in videos.values() for part in video.parts)
     return Opened(videos, spec, step)
 
 
@@ -114,8 +111,7 @@ def given_videos(
 
 def by_fold(run: Run, videos: Mapping[str, Snippets]) -> dict[int, dict[str, Snippets]]:
     """Each video goes to a model that was not trained on it, if the run has one."""
-    trained = {fold.split: set(fold.train) for fold in run.record.folds}
     folds: dict[int, dict[str, Snippets]] = {}
     for name, video in videos.items():
-        folds.setdefault(min(trained, key=lambda split: name in trained[split]), {})[name] = video
+        folds.setdefault(run.fold_for(name).split, {})[name] = video
     return folds

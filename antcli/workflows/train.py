@@ -3,29 +3,22 @@
 import os
 import platform
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack
 from importlib.metadata import version
 from pathlib import Path
 
 from antcli.core.errors import AntcliError
+from antcli.core.files import sha256
 from antcli.core.progress import log
-from antcli.core.ranks import is_first_process
+from antcli.core.ranks import process_count
 from antcli.core.version import __version__
 from antcli.engine.recipes import DEFAULT_RECIPE, load_recipe
-from antcli.engine.run_folders import check_name, folder_to_resume, held, new_folder, require_same
-from antcli.engine.runs import FoldRecord, Run, RunRecord, open_run, read_run
-from antcli.workflows.anticipation.plan import plan as plan_anticipation
+from antcli.engine.run_folders import check_name, claimed
+from antcli.engine.runs import FoldRecord, Run, RunRecord, open_run
 from antcli.workflows.arguments import MAX_SEED, require_range
-from antcli.workflows.detection.plan import plan as plan_detection
-from antcli.workflows.grounding.plan import plan as plan_grounding
-from antcli.workflows.plan import Plan, Request
-
-PLANS: dict[str, Callable[..., Plan]] = {
-    "anticipation": plan_anticipation,
-    "facnet": plan_detection,
-    "eatr": plan_grounding,
-}
+from antcli.workflows.plan import DataChoice, Plan
+from antcli.workflows.plans import make_plan
 
 
 def train(
@@ -57,37 +50,32 @@ def train(
     if parent:
         parent.recipe(type(settings))
     require_range("--seed", seed, 0, MAX_SEED)
-    if name is not None and is_first_process():
-        check_name(project, name, resume)
+    if name is not None:  # under torchrun, the first process may have made the folder by now
+        check_name(project, name, resume or process_count() > 1)
     root, file = Path(project if data is None else data), None if labels is None else Path(labels)
-    plan = PLANS[settings.method](settings, Request(root, file, split, seed, device))
+    plan = make_plan(settings, DataChoice(root, file, split, seed, device))
     record = _record(plan, seed, parent, project)
 
     # Imported late, so that a mistake in the data is reported at once.
+    from antcli.nn.devices import choose_device
     from antcli.nn.team import Team
-    from antcli.nn.workers import choose_device
-    from antcli.workflows.fitting import fit_folds, lengthened
+    from antcli.workflows.fitting import fit_folds, with_length_of
 
-    target = choose_device(device)
-    team = Team(target)
+    team = Team(target := choose_device(device))
     with ExitStack() as stack:
-        run = Run(project, record)
-        if team.rank == 0:
-            stem = name or re.sub(r"^\W+", "", stem) or "run"
-            found = folder_to_resume(project, stem, record, bool(name)) if resume else None
-            run = Run(found or new_folder(project, stem), record)
-            stack.enter_context(held(run.folder))
-            if (run.folder / "run.json").exists():
-                require_same((stored := read_run(run.folder)).record, record, run.folder)
-                run = lengthened(stored, plan, target)
-            if not run.record.finished:
+
+        def claim() -> Run:
+            wanted = name or re.sub(r"^\W+", "", stem) or "run"
+            stored = stack.enter_context(claimed(project, wanted, bool(name), record, resume))
+            if (run := with_length_of(plan, stored, target)) is not stored:
                 run.save()
-        run = team.gathered(run)[0]
-        if run.record.finished:
+            return run
+
+        if (run := team.from_first(claim)).record.finished:
             log.info("%s is finished already.", run.folder)
             return run
         fit_folds(run, plan, parent, target, team)
-        return team.gathered(run.finish() if team.rank == 0 else run)[0]
+        return team.from_first(run.finish)
 
 
 def _record(plan: Plan, seed: int, parent: Run | None, project: Path) -> RunRecord:
@@ -96,6 +84,7 @@ def _record(plan: Plan, seed: int, parent: Run | None, project: Path) -> RunReco
         recipe=plan.recipe,
         data=_portable_path(plan.data, project),
         labels=_portable_path(plan.labels, project) if plan.labels else None,
+        labels_sha256=sha256(plan.labels) if plan.labels and plan.labels.is_file() else None,
         init=_portable_path(parent.folder, project) if parent else None,
         seed=seed,
         classes=plan.classes,
@@ -117,7 +106,7 @@ def _after(parent: Run, fold: FoldRecord, plan: Plan) -> FoldRecord:
             "videos with its settings."
         )
     # Names in another dataset say nothing of the videos in this one.
-    seen = {*theirs.train, *theirs.inherited} if parent.data == plan.data.resolve() else set()
+    seen = theirs.seen if parent.data == plan.data.resolve() else frozenset()
     held_out = tuple(video for video in fold.held_out if video not in seen)
     if lost := len(fold.held_out) - len(held_out):
         log.warning("%s was trained on %d held-out videos, which are left out.", parent.name, lost)

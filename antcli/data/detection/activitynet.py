@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated as WithRule
+from typing import Annotated
 
 from pydantic import BaseModel, Field, FiniteFloat
 from typing_extensions import TypedDict
@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 from antcli.core.files import read_text
 from antcli.core.segments import Detection, Segment
 from antcli.core.version import __version__
-from antcli.data.detection.annotations import Annotated
+from antcli.data.detection.annotations import AnnotatedVideo
 from antcli.data.folds import subset_name
 from antcli.data.json_files import parse_json
 
@@ -27,7 +27,7 @@ class _Result(_Instance):
 
 class _Video(BaseModel):
     subset: str = ""
-    duration: WithRule[FiniteFloat, Field(ge=0)] | None = None
+    duration: Annotated[FiniteFloat, Field(ge=0)] | None = None
     annotations: list[_Instance] = []
 
 
@@ -39,11 +39,11 @@ class _Results(BaseModel):
     results: dict[str, list[_Result]]
 
 
-def read_ground_truth(path: Path) -> dict[str, Annotated]:
+def read_ground_truth(path: Path) -> dict[str, AnnotatedVideo]:
     videos = {}
     truth = parse_json(read_text(path), _Truth, path, "ActivityNet ground truth")
     for name, entry in truth.database.items():
-        videos[name] = Annotated(subset_name(entry.subset), entry.duration or None)
+        videos[name] = AnnotatedVideo(subset_name(entry.subset), entry.duration or None)
         for instance in entry.annotations:
             videos[name].add(Segment(instance["label"], *instance["segment"]))
     return videos

@@ -11,7 +11,7 @@ from antcli.data.folds import subset_name
 
 
 @dataclass
-class Annotated:
+class AnnotatedVideo:
     subset: str
     duration: float | None = None
     tags: set[str] = field(default_factory=set)
@@ -26,7 +26,7 @@ class Annotated:
 @dataclass(frozen=True)
 class Annotations:
     source: Path
-    videos: dict[str, Annotated]
+    videos: dict[str, AnnotatedVideo]
 
     def subset(self, name: str, option: str) -> list[str]:
         """Its videos. `option` is where the user gave the name."""

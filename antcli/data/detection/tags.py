@@ -5,16 +5,16 @@ from collections.abc import Sequence
 
 from antcli.core.errors import AntcliError
 from antcli.core.segments import Segment
-from antcli.data.detection.annotations import Annotated
+from antcli.data.detection.annotations import AnnotatedVideo
 from antcli.data.labels.marks import Mark
 
 
-def annotated(marks: Sequence[Mark]) -> dict[str, Annotated]:
+def annotated(marks: Sequence[Mark]) -> dict[str, AnnotatedVideo]:
     """An empty label adds a video in which no action occurs."""
-    videos: dict[str, Annotated] = {}
+    videos: dict[str, AnnotatedVideo] = {}
     labels = {mark.label.casefold() for mark in marks} - {""}
     for mark in marks:
-        video = videos.setdefault(mark.video, Annotated(mark.split or "train"))
+        video = videos.setdefault(mark.video, AnnotatedVideo(mark.split or "train"))
         if (parts := re.split(r"\s*[,;|]\s*", mark.label.casefold()))[1:] and labels & {*parts}:
             raise AntcliError(
                 f"{mark.place} has the label '{mark.label}', which seems to hold several; "

@@ -7,7 +7,7 @@ from pathlib import Path
 from antcli.core.errors import AntcliError
 from antcli.core.files import is_hidden, read_text
 from antcli.core.segments import Segment
-from antcli.data.detection.annotations import Annotated
+from antcli.data.detection.annotations import AnnotatedVideo
 from antcli.data.folds import subset_name
 
 _FILE = re.compile(r"(?!split_)(.+)_(val|test)\.txt", re.IGNORECASE)
@@ -24,19 +24,19 @@ def annotation_files(folder: Path) -> list[Path]:
     return []
 
 
-def read_thumos(files: list[Path]) -> dict[str, Annotated]:
+def read_thumos(files: list[Path]) -> dict[str, AnnotatedVideo]:
     """A video with only Ambiguous spans is left out, as in the papers."""
-    videos: dict[str, Annotated] = {}
+    videos: dict[str, AnnotatedVideo] = {}
     for path in files:
         label, _, subset = path.stem.rpartition("_")
         if label != "Ambiguous":
             for name, segment in _rows(path, label):
-                videos.setdefault(name, Annotated(subset_name(subset))).add(segment)
+                videos.setdefault(name, AnnotatedVideo(subset_name(subset))).add(segment)
     add_ambiguous(videos, files)
     return videos
 
 
-def add_ambiguous(videos: dict[str, Annotated], files: list[Path]) -> None:
+def add_ambiguous(videos: dict[str, AnnotatedVideo], files: list[Path]) -> None:
     for path in (path for path in files if path.stem.rpartition("_")[0] == "Ambiguous"):
         for name, segment in _rows(path, "Ambiguous"):
             if name in videos:

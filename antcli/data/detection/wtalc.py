@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from antcli.core.errors import AntcliError
 from antcli.core.segments import Segment
 from antcli.data.arrays import reading_arrays
-from antcli.data.detection.annotations import Annotated
+from antcli.data.detection.annotations import AnnotatedVideo
 from antcli.data.detection.thumos import add_ambiguous, annotation_files
 from antcli.data.folds import subset_name
 
@@ -52,7 +52,7 @@ def video_names(folder: Path) -> list[str]:
     return [_text(name) for name in read_array(folder / "videoname.npy").ravel()]
 
 
-def read_wtalc(folder: Path) -> dict[str, Annotated]:
+def read_wtalc(folder: Path) -> dict[str, AnnotatedVideo]:
     """Tags are the bundle's video labels, which in a few videos differ from the instances'."""
     names = ("subset", "duration", "labels_all", "labels", "segments")
     columns = [read_array(folder / f"{name}.npy") for name in names]
@@ -61,7 +61,7 @@ def read_wtalc(folder: Path) -> dict[str, Annotated]:
         for name, subset, duration, tags, labels, spans in zip(
             video_names(folder), *columns, strict=True
         ):
-            videos[name] = Annotated(
+            videos[name] = AnnotatedVideo(
                 subset_name(_text(subset)),
                 float(np.ravel(duration)[0]),
                 {_text(tag) for tag in tags},

@@ -14,7 +14,7 @@ from antcli.data.labels.formats import find_labels, is_own_format, read_marks
 from antcli.data.labels.marks import Mark, Reading
 
 # Each benchmark's training file, then those that it may be scored on.
-_LAYOUTS = (
+LAYOUTS = (
     ("train.jsonl", "test.jsonl", "val.jsonl"),
     ("highlight_train_release.jsonl", "highlight_val_release.jsonl"),
     ("charades_sta_train.txt", "charades_sta_test.txt"),
@@ -25,7 +25,7 @@ _READERS = {".jsonl": read_annotations, ".txt": read_charades, ".json": read_act
 
 def read_queries(path: Path, reading: Reading) -> list[Query]:
     """`path` is a file, or a folder that holds one, or a training and a test file."""
-    for training, *tests in _LAYOUTS:
+    for training, *tests in LAYOUTS:
         if (path / training).is_file():
             files = [path / name for name in (training, *tests) if (path / name).is_file()]
             if len(files) == 1:
@@ -60,7 +60,7 @@ def _from_marks(marks: list[Mark]) -> list[Query]:
         Query(
             number,
             *key,
-            np.array([mark.span() for mark in own]),
+            np.unique([mark.span() for mark in own], axis=0),
             own[0].place,
             group=own[0].group,
             split=own[0].split,

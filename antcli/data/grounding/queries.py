@@ -23,6 +23,7 @@ class Query:
     saliency: NDArray[np.float64] | None = None  # (clips of 2 s, annotators), from 0 to 4
     group: str = ""
     split: str = ""  # "train", "test", or "" where the labels do not say
+    has_own_id: bool = False  # or else it is only the query's place in its file
 
     def __post_init__(self) -> None:
         if not self.text.strip():

@@ -31,6 +31,8 @@ class _Annotation(_Line):
 
 
 class _Prediction(_Line):
+    vid: object = None
+    query: object = None
     pred_relevant_windows: list[tuple[FiniteFloat, FiniteFloat, FiniteFloat]] | None = None
     pred_saliency_scores: list[FiniteFloat] | None = None
 
@@ -71,7 +73,16 @@ def read_annotations(path: Path) -> list[Query]:
             saliency[clips] = scores
         windows = np.array(line.relevant_windows)
         queries.append(
-            Query(line.qid, line.vid, line.query, windows, place, line.duration, saliency)
+            Query(
+                line.qid,
+                line.vid,
+                line.query,
+                windows,
+                place,
+                line.duration,
+                saliency,
+                has_own_id=True,
+            )
         )
     return queries
 
@@ -84,6 +95,7 @@ def read_predictions(path: Path) -> dict[str, Predicted]:
         predictions[str(line.qid)] = Predicted(
             None if windows is None else np.array(windows).reshape(-1, 3),
             None if saliency is None else np.array(saliency),
+            *(str(text or "") for text in (line.vid, line.query)),
         )
     return predictions
 

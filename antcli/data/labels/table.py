@@ -27,10 +27,10 @@ def read_label_table(path: Path, reading: Reading, text_column: str) -> list[Mar
     if is_boris:
         rows = _one_subject(path, rows, reading)
     _require_one_decimal_sign(path, rows)
-    marks = []
+    marks, has_splits = [], any(row.get("split") for _, row in rows)
     for number, row in rows:
         place = f"{path} row {number}"
-        if "split" in row and not row["split"] and any(other["split"] for _, other in rows):
+        if has_splits and not row["split"]:
             raise AntcliError(
                 f"{place} has no split, and other rows have one; write train or test."
             )

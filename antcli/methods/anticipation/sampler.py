@@ -15,7 +15,7 @@ from antcli.data.videos import Video
 from antcli.methods.anticipation.generator import Denoiser, Inputs
 from antcli.methods.anticipation.grid import Grid, Past
 from antcli.methods.anticipation.model import AnticipationModel
-from antcli.methods.anticipation.seconds import Clock
+from antcli.methods.anticipation.seconds import Ticker
 from antcli.methods.anticipation.seeding import video_random
 from antcli.metrics.anticipation import REACH, frame_at
 from antcli.nn.cuda_graphs import Graphed, bucket
@@ -45,7 +45,7 @@ def observe(model: AnticipationModel, video: Video, alpha: float) -> Observation
         return Observation(video.name, grid, condition, grid.to_frames)
     (seen,) = observe_at(model, video, [frame_at(alpha, video.frames) / video.rate])
     reach = max(1, frame_at(alpha + REACH, video.frames))
-    to_frames = partial(Clock(data).to_frames, seen.grid, rate=video.rate, frames=reach)
+    to_frames = partial(Ticker(data).to_frames, seen.grid, rate=video.rate, frames=reach)
     return seen._replace(video=video.name, to_frames=to_frames)
 
 
@@ -53,10 +53,10 @@ def observe_at(
     model: AnticipationModel, video: Video, cuts: Sequence[float]
 ) -> Iterator[Observation]:
     """The video cut at each of these seconds. Not even its name reaches the futures."""
-    clock = Clock(model.recipe.data)
-    past = clock.past(video, clock.tick_at(max(cuts)))
+    ticker = Ticker(model.recipe.data)
+    past = ticker.past(video, ticker.tick_at(max(cuts)))
     rows = past.read()
-    for grid in (clock.grid(clock.tick_at(cut)) for cut in cuts):
+    for grid in (ticker.grid(ticker.tick_at(cut)) for cut in cuts):
         yield Observation("", grid, _condition(model, past, grid, rows))
 
 

@@ -24,7 +24,7 @@ _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 @dataclass(frozen=True)
-class Clock:
+class Ticker:
     data: AnticipationDataSettings
 
     @property
@@ -81,14 +81,14 @@ class TimedExamples:
         videos: Sequence[tuple[Video, NDArray[np.int16]]],
         classes: int,
     ) -> None:
-        self._clock, self._warp = Clock(recipe.data), recipe.train.time_warp
+        self._ticker, self._warp = Ticker(recipe.data), recipe.train.time_warp
         self.pasts, self._timelines = [], []
         for video, labels in videos:
             self.pasts.append(
-                self._clock.past(video, self._clock.tick_at(video.frames / video.rate))
+                self._ticker.past(video, self._ticker.tick_at(video.frames / video.rate))
             )
             edges = segment_edges(labels)
-            ticks = edges / video.rate * _TICKS / self._clock.step
+            ticks = edges / video.rate * _TICKS / self._ticker.step
             self._timelines.append((np.append(labels[edges[:-1]], classes - 1), ticks))
         lengths = np.array([ticks[-1] for _, ticks in self._timelines])
         # Every moment of every video is as likely a cut, or the forecasts would end too early.
@@ -105,7 +105,7 @@ class TimedExamples:
         classes, ticks = self._timelines[video]
         factors = random.lognormal(-(self._warp**2) / 2, self._warp, len(ticks) - 1)
         warped = np.append(0, np.cumsum(np.diff(ticks) * factors))
-        grid = self._clock.grid(int(random.uniform(0, warped[-1] + 1)))
+        grid = self._ticker.grid(int(random.uniform(0, warped[-1] + 1)))
         labels = classes[np.searchsorted(warped, grid.label_frames + 0.5) - 1]
         edges = np.interp(grid.edges, warped, ticks).astype(np.int64)
         seen = replace(grid, edges=edges, cut=int(edges[grid.observed]))

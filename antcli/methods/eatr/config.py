@@ -1,4 +1,4 @@
-"""The keys of an EaTR recipe. The defaults are the release's for QVHighlights."""
+"""The keys of an EaTR recipe. The defaults are the release's for QVHighlights, less its faults."""
 
 from typing import Literal, Self
 
@@ -33,9 +33,11 @@ class ModelSettings(Settings):
     ranking: Literal["class", "iou", "expectation"] = "class"
 
     @model_validator(mode="after")
-    def _heads_fit(self) -> Self:
+    def _parts_fit(self) -> Self:
         if self.width % self.heads:
             raise ValueError("model.heads does not divide model.width; change one")
+        if self.convolution and self.encoder == "joint":
+            raise ValueError("model.convolution is for the cross encoder; set it to 0")
         return self
 
 

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from antcli.data.snippets import Snippets
-from antcli.extraction.precision import fast_dtype
 from antcli.methods.facnet.network import Facnet, tag_loss
 from antcli.methods.training import LossShare
+from antcli.nn.devices import fast_dtype
 from antcli.nn.shares import split_by_length
 
 # Enough that a share's products outweigh adding up its gradients.

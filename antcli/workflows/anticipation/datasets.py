@@ -36,7 +36,8 @@ def open_dataset(
     if not (source := labels or find_labels(root)):
         raise AntcliError(
             f"{root.resolve()} has neither labels.csv nor groundTruth/; write a table of video, "
-            "start, end and label there, or name other labels or another folder."
+            "start, end and label there, "
+            "name another folder, or train another recipe, as eatr."
         )
     own = own_labels(source, root, data)
     own.reported() if report else own.sound()

@@ -16,12 +16,8 @@ from antcli.methods.training import DataSettings
 from antcli.metrics.anticipation import BETAS, REACH
 from antcli.workflows.anticipation.datasets import open_dataset
 from antcli.workflows.anticipation.scoring import Group, Scoring, with_means
-from antcli.workflows.anticipation.stored_futures import (
-    Draw,
-    held_out_videos,
-    run_benchmark,
-    stored_futures,
-)
+from antcli.workflows.anticipation.stored_futures import Draw, stored_futures
+from antcli.workflows.anticipation.videos import held_out_wanted, run_benchmark
 from antcli.workflows.arguments import as_shares
 from antcli.workflows.scores import Evaluation, Score
 
@@ -142,7 +138,7 @@ def _score_run(
         f.split: Group(f.split, f.held_out, [v for v in f.train if v in labelled]) for f in folds
     }
     rows = []
-    for file in stored_futures(run, held_out_videos(run, benchmark, draw.alphas), draw, device):
+    for file in stored_futures(run, held_out_wanted(run, benchmark, draw.alphas), draw, device):
         observed = {
             v.name: v.features.labels for v in file.videos if isinstance(v.features, LabelRows)
         }

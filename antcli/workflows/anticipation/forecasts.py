@@ -207,10 +207,11 @@ def forecast_all(
     from antcli.engine.models import load_model
     from antcli.methods.anticipation.model import AnticipationModel
     from antcli.methods.anticipation.sampler import Sampler, observe_at
-    from antcli.methods.anticipation.seconds import Clock
-    from antcli.nn.workers import choose_device, workers
+    from antcli.methods.anticipation.seconds import Ticker
+    from antcli.nn.devices import choose_device
+    from antcli.nn.workers import workers
 
-    target, clock = choose_device(device), Clock(run.recipe(AnticipationRecipe).data)
+    target, ticker = choose_device(device), Ticker(run.recipe(AnticipationRecipe).data)
     forecasts, names = [], run.record.classes.names
     with workers(target) as pool, progress("Sampling", sum(map(len, cuts.values()))) as advance:
         for split, own in videos.items():
@@ -224,7 +225,7 @@ def forecast_all(
                     )
                 drawn = counted(sampler.draw(seen, draw.n, pool), advance)
                 for at, (_, grid, *_), labels in zip(cuts[video.name], seen, drawn, strict=True):
-                    edges = clock.edges(grid, draw.n)
+                    edges = ticker.edges(grid, draw.n)
                     edges[:, grid.observed], edges[:, -1] = at, at + timing.horizon
                     edges = edges.clip(max=at + timing.horizon)
                     forecasts.append(

@@ -5,9 +5,10 @@ from itertools import product
 from typing import TYPE_CHECKING
 
 from antcli.core.errors import AntcliError
-from antcli.core.progress import log, track
+from antcli.core.progress import log
 from antcli.data.benchmark import Benchmark
-from antcli.data.features import FeatureFile
+from antcli.data.features import FeatureFile, check_all
+from antcli.data.folds import Fold
 from antcli.data.videos import FeatureSpec, Video
 from antcli.engine.runs import FoldRecord
 from antcli.methods.anticipation.config import AnticipationRecipe
@@ -15,7 +16,7 @@ from antcli.methods.training import Task
 from antcli.metrics.anticipation import ALPHAS, REACH
 from antcli.workflows.anticipation.datasets import open_dataset
 from antcli.workflows.arguments import choose_splits
-from antcli.workflows.plan import Plan, Request, set_aside
+from antcli.workflows.plan import DataChoice, Plan, set_aside
 
 if TYPE_CHECKING:
     import torch
@@ -23,10 +24,10 @@ if TYPE_CHECKING:
 _MOST_HORIZONS = 10_000  # in a video
 
 
-def plan(recipe: AnticipationRecipe, request: Request) -> Plan:
-    benchmark = open_dataset(request.root, request.labels, recipe.data, request.seed, report=True)
+def plan(recipe: AnticipationRecipe, choice: DataChoice) -> Plan:
+    benchmark = open_dataset(choice.root, choice.labels, recipe.data, choice.seed, report=True)
     splits = choose_splits(
-        request.split, benchmark.splits, benchmark.source or request.root / "splits"
+        choice.split, benchmark.splits, benchmark.source or choice.root / "splits"
     )
     folds = dict(_prepare_fold(benchmark, number, recipe) for number in splits)
     classes = benchmark.classes
@@ -40,11 +41,8 @@ def plan(recipe: AnticipationRecipe, request: Request) -> Plan:
                 f"data.horizon is under 1/{_MOST_HORIZONS} of the longest video; raise it."
             )
         log.info("Forecasts will reach %g s past the cut.", recipe.data.horizon)
-    files = {v.features.path: v.features for videos in folds.values() for v in videos.values()}
-    for file in track(
-        [f for f in files.values() if isinstance(f, FeatureFile)], "Checking features"
-    ):
-        file.check()
+    files = (video.features for videos in folds.values() for video in videos.values())
+    check_all(file for file in files if isinstance(file, FeatureFile))
 
     def task(fold: FoldRecord, device: "torch.device") -> Task:
         from antcli.methods.anticipation.model import AnticipationModel
@@ -92,5 +90,4 @@ def _prepare_fold(
             benchmark.recognised_video(name, alpha)
     if data.protocol == "seconds":
         videos = {name: video.timed(data.seconds_per_row) for name, video in videos.items()}
-    record = FoldRecord(split=split, train=tuple(training), held_out=tuple(held_out), features=spec)
-    return record, videos
+    return FoldRecord.of(split, Fold(training, held_out), spec), videos

@@ -6,12 +6,8 @@ from antcli.engine.runs import Run
 from antcli.metrics.anticipation import frame_at
 from antcli.workflows.anticipation.evaluate import FutureOptions, evaluate_runs
 from antcli.workflows.anticipation.samples import Samples
-from antcli.workflows.anticipation.stored_futures import (
-    Draw,
-    held_out_videos,
-    run_benchmark,
-    stored_futures,
-)
+from antcli.workflows.anticipation.stored_futures import Draw, stored_futures
+from antcli.workflows.anticipation.videos import held_out_wanted, run_benchmark
 from antcli.workflows.review import Review, shown
 from antcli.workflows.scores import Evaluation
 
@@ -21,7 +17,7 @@ def review(run: Run, device: str) -> Review:
         return Review(Evaluation([], ["The run held no videos out, so there is nothing to score."]))
     scores = evaluate_runs({run.name: run}, FutureOptions((), (), True, None, None, None), device)
     draw, benchmark = Draw.latest(run), run_benchmark(run)
-    stored = stored_futures(run, held_out_videos(run, benchmark, draw.alphas), draw, device)
+    stored = stored_futures(run, held_out_wanted(run, benchmark, draw.alphas), draw, device)
     samples, claims = Samples(run, stored), list[tuple[float, bool]]()
     for file, video, futures in samples.each():
         cut, classes = frame_at(file.alpha, video.frames), len(benchmark.classes)

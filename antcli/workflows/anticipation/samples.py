@@ -11,7 +11,7 @@ from antcli.core.errors import AntcliError
 from antcli.core.progress import log
 from antcli.core.segments import segments_of
 from antcli.data.benchmark import Benchmark
-from antcli.data.futures import FuturesFile
+from antcli.data.futures import FuturesFile, is_own_futures
 from antcli.data.videos import Video
 from antcli.drawing.timelines import Lane, Timeline, futures_lane
 from antcli.engine.runs import Run
@@ -62,7 +62,7 @@ class Samples:
         out = futures_path(out)
         alphas = sorted({file.alpha for file in self.stored})
         paths = [out.with_stem(f"{out.stem}-alpha{a}") if alphas[1:] else out for a in alphas]
-        for alpha, path in zip(alphas, paths, strict=True):
+        for alpha, path in zip(alphas, map(futures_path, paths), strict=True):
             names = [v.name for file in self.stored if file.alpha == alpha for v in file.videos]
             if len(set(names)) < len(names):
                 raise AntcliError(
@@ -114,4 +114,6 @@ def futures_path(out: str | Path) -> Path:
     path = Path(out)
     if path.suffix != ".npz" or path.is_dir():
         raise AntcliError(f"--out {out} must name an .npz file, such as futures.npz.")
+    if path.exists() and not is_own_futures(path):
+        raise AntcliError(f"{path} exists, and antcli did not write it; name another --out.")
     return path

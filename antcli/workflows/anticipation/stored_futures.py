@@ -16,18 +16,15 @@ from antcli.core.errors import AntcliError
 from antcli.core.files import read_text, remove_partials, write_text
 from antcli.core.limits import MAX_FUTURE_FRAMES, MAX_FUTURES, require_at_most
 from antcli.core.progress import counted, log, progress, track
-from antcli.core.ranks import is_first_process
+from antcli.core.ranks import is_first_process, process_count
 from antcli.core.settings import Settings
 from antcli.core.version import __version__
-from antcli.data.benchmark import Benchmark
 from antcli.data.futures import write_futures
-from antcli.data.videos import Video
 from antcli.engine.runs import Run
 from antcli.methods.anticipation.config import MAX_STEPS, AnticipationRecipe
 from antcli.metrics.anticipation import ALPHAS
-from antcli.workflows.anticipation.datasets import open_dataset
+from antcli.workflows.anticipation.videos import Wanted
 from antcli.workflows.arguments import MAX_SEED, require_range
-from antcli.workflows.timed_videos import require_held_out
 
 
 class Draw(Settings):
@@ -65,56 +62,8 @@ class Draw(Settings):
 
 
 @dataclass(frozen=True)
-class Wanted:
-    """The videos that one fold's model is to observe up to α."""
-
-    split: int
-    alpha: float
-    videos: Sequence[Video]
-
-
-@dataclass(frozen=True)
 class Stored(Wanted):
     path: Path
-
-
-def run_benchmark(run: Run) -> Benchmark:
-    if not run.data.is_dir():
-        raise AntcliError(
-            f"{run.data}, the data of run {run.name}, is missing; restore it, or correct "
-            f'"data" in {run.folder / "run.json"}.'
-        )
-    recipe = run.recipe(AnticipationRecipe)
-    labels = run.labels if run.record.labels else None
-    benchmark = open_dataset(run.data, labels, recipe.data, run.record.seed)
-    classes = benchmark.classes
-    if (classes.with_finished() if recipe.in_seconds else classes) != run.record.classes:
-        raise AntcliError(
-            f"The classes of {run.data} have changed since run {run.name} was trained; "
-            "restore them, or train again."
-        )
-    return benchmark
-
-
-def held_out_videos(run: Run, benchmark: Benchmark, alphas: Sequence[float]) -> list[Wanted]:
-    data = run.recipe(AnticipationRecipe).data
-    wanted = []
-    for fold in run.record.folds:
-        require_held_out(run, fold, benchmark.videos)
-        if data.observe == "features":
-            opened, _ = benchmark.feature_videos(
-                data.features, fold.split, fold.held_out, fold.features
-            )
-            videos = list(opened.values())
-        else:
-            videos = [benchmark.labelled_video(name) for name in fold.held_out]
-        if data.protocol == "seconds":
-            videos = [video.timed(data.seconds_per_row) for video in videos]
-        for alpha in alphas:
-            if data.observe == "recognised":
-                videos = [benchmark.recognised_video(name, alpha) for name in fold.held_out]
-            wanted.append(Wanted(fold.split, alpha, videos))
-    return wanted
 
 
 def stored_futures(run: Run, wanted: Sequence[Wanted], draw: Draw, device: str) -> list[Stored]:
@@ -123,7 +72,12 @@ def stored_futures(run: Run, wanted: Sequence[Wanted], draw: Draw, device: str) 
     files = [
         Stored(w.split, w.alpha, w.videos, _locate(run, models[w.split], w, draw)) for w in wanted
     ]
-    if missing := [file for file in files if not zipfile.is_zipfile(file.path)]:
+    is_there = [zipfile.is_zipfile(file.path) for file in files]
+    if process_count() > 1:  # all must agree on the work
+        from antcli.nn.team import team_on
+
+        is_there = team_on(device).from_first(is_there.copy)
+    if missing := [file for file, there in zip(files, is_there, strict=True) if not there]:
         longest = max((v for file in missing for v in file.videos), key=lambda v: v.frames)
         require_at_most(
             draw.n * longest.frames,
@@ -166,8 +120,9 @@ def _draw(run: Run, files: Sequence[Stored], draw: Draw, device_name: str) -> No
     from antcli.engine.models import load_model
     from antcli.methods.anticipation.model import AnticipationModel
     from antcli.methods.anticipation.sampler import Sampler, observe
+    from antcli.nn.devices import choose_device
     from antcli.nn.team import Team
-    from antcli.nn.workers import choose_device, workers
+    from antcli.nn.workers import workers
 
     device = choose_device(device_name)
     models = {

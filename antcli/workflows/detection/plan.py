@@ -13,7 +13,7 @@ from antcli.engine.runs import FoldRecord
 from antcli.methods.facnet.config import FacnetDataSettings, FacnetRecipe
 from antcli.methods.training import Task
 from antcli.workflows.own_labels import own_labels
-from antcli.workflows.plan import Plan, Request, chosen_folds
+from antcli.workflows.plan import DataChoice, Plan, chosen_folds
 from antcli.workflows.timed_videos import training_videos
 
 if TYPE_CHECKING:
@@ -22,17 +22,17 @@ if TYPE_CHECKING:
 _TWO_STREAM_I3D = 2048  # channels
 
 
-def plan(recipe: FacnetRecipe, request: Request) -> Plan:
-    root, source = request.root, find_annotations(request.labels or request.root)
+def plan(recipe: FacnetRecipe, choice: DataChoice) -> Plan:
+    root, source = choice.root, find_annotations(choice.labels or choice.root)
     marks = own_labels(source, root, recipe.data).reported() if holds_own_labels(source) else []
     annotations = Annotations(source, annotated(marks)) if marks else read_annotations(source)
     known = annotations.videos
     # Without times there is nothing to score, so no video is held out unasked.
     if marks and not marks[0].split and any(video.segments for video in known.values()):
-        folds = make_folds(marks, request.seed, source)
+        folds = make_folds(marks, choice.seed, source)
     else:
         folds = {1: _sides(annotations, recipe.data)}
-    folds = chosen_folds(folds, request, recipe.data, source)
+    folds = chosen_folds(folds, choice, recipe.data, source)
     stated = {n: known[n].duration for fold in folds.values() for side in fold for n in side}
     videos, spec, step = training_videos(root, recipe.data, 1, stated, source)
     recipe = recipe.updated("data", seconds_per_row=step)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from antcli.core.segments import Detection, Segment, overlaps
-from antcli.data.detection.annotations import Annotated
+from antcli.data.detection.annotations import AnnotatedVideo
 from antcli.drawing.timelines import Curves, Lane, Timeline, stacked
 from antcli.engine.runs import Run
 from antcli.workflows.detection.evaluate import DetectionOptions, evaluate_runs
@@ -21,21 +21,21 @@ def timelines(
     run: Run,
     videos: ByFold,
     detections: Mapping[str, Sequence[Detection]],
-    truth: Mapping[str, Annotated],
+    truth: Mapping[str, AnnotatedVideo],
     device: str,
 ) -> dict[str, Timeline]:
     """By video, with the curves of the classes that were found in it or are true of it."""
     from antcli.engine.models import load_model
     from antcli.methods.facnet.detector import curves
     from antcli.methods.facnet.network import Facnet
-    from antcli.nn.workers import choose_device
+    from antcli.nn.devices import choose_device
 
     pictures = {}
     for split, own in videos.items():
         model = load_model(run.model_path(split), choose_device(device), Facnet)
         for name, video in own.items():
             found = [Segment(*each[:3]) for each in detections[name][:_MOST_DRAWN]]
-            true = truth.get(name, Annotated(""))
+            true = truth.get(name, AnnotatedVideo(""))
             foreground, by_class = curves(model, video)
             times = video.time_base.edges(np.arange(0.5, len(foreground), dtype=np.float64))
             labels = true.tags | {segment.label for segment in found}

@@ -34,7 +34,8 @@ def detect_all(run: Run, videos: ByFold, device: str) -> dict[str, list[Detectio
     from antcli.engine.models import load_model
     from antcli.methods.facnet.detector import detect
     from antcli.methods.facnet.network import Facnet
-    from antcli.nn.workers import choose_device, workers
+    from antcli.nn.devices import choose_device
+    from antcli.nn.workers import workers
 
     target = choose_device(device)
     detections: dict[str, list[Detection]] = {}

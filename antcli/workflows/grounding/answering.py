@@ -47,7 +47,7 @@ class HeldOut:
 def encoded(places: Mapping[str, str], device: str) -> dict[str, Sentence]:
     # Imported late, so that a mistake is reported at once.
     from antcli.extraction.text import encode_sentences
-    from antcli.nn.workers import choose_device
+    from antcli.nn.devices import choose_device
 
     return encode_sentences(places, choose_device(device))
 
@@ -82,7 +82,8 @@ def answer_all(
     from antcli.engine.models import load_model
     from antcli.methods.eatr.finder import find
     from antcli.methods.eatr.network import Eatr
-    from antcli.nn.workers import choose_device, workers
+    from antcli.nn.devices import choose_device
+    from antcli.nn.workers import workers
 
     target = choose_device(device)
     models = {split: load_model(run.model_path(split), target, Eatr) for split in videos}

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from antcli.core.errors import AntcliError, first_and_more
+from antcli.core.names import Names, folded, tidy
 from antcli.core.progress import track
 from antcli.data.grounding.answers import Answer
 from antcli.data.grounding.formats import read_queries
@@ -48,6 +49,9 @@ def evaluate_runs(runs: Mapping[str, Run], tious: Sequence[float], device: str) 
 def evaluate_file(path: Path, truth: Path, tious: Sequence[float]) -> Evaluation:
     predictions, queries = read_predictions(path), read_queries(truth, Reading())
     queries = within_videos([q for q in queries if q.split == "test"] or queries, {})
+    if not (queries[0].has_own_id or queries[0].split):  # a run may have held out any of these
+        named = {each.video for each in predictions.values()}
+        queries = [query for query in queries if query.video in named] or queries
     ids = [str(query.id) for query in queries]
     missing = [qid for qid in ids if qid not in predictions]
     extra = sorted(predictions.keys() - set(ids))
@@ -58,6 +62,14 @@ def evaluate_file(path: Path, truth: Path, tious: Sequence[float]) -> Evaluation
             "give one prediction for each query of --truth."
         )
     predicted = [predictions[qid] for qid in ids]
+    for query, each in zip(queries, predicted, strict=True):
+        is_other_video = each.video and not Names([query.video]).find(each.video)
+        is_other_text = each.query and folded(tidy(each.query)) != folded(tidy(query.text))
+        if not query.has_own_id and (is_other_video or is_other_text):
+            raise AntcliError(
+                f"qid {query.id} of {path} is for another video or sentence than {query.place}; "
+                "number the predictions in the order of --truth, from 0."
+            )
     for field, key in enumerate(("pred_relevant_windows", "pred_saliency_scores")):
         without = [qid for qid in ids if predictions[qid][field] is None]
         if 0 < len(without) < len(ids):

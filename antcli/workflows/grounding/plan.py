@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from antcli.core.errors import AntcliError
 from antcli.data.classes import Classes
 from antcli.data.folds import make_folds
 from antcli.data.grounding.formats import read_queries
@@ -16,7 +17,7 @@ from antcli.methods.eatr.clips import Clips, holds_clip_images
 from antcli.methods.eatr.config import EatrRecipe
 from antcli.methods.training import Task
 from antcli.workflows.grounding.answering import sentences_of
-from antcli.workflows.plan import Plan, Request, chosen_folds
+from antcli.workflows.plan import DataChoice, Plan, chosen_folds
 from antcli.workflows.timed_videos import training_videos
 
 if TYPE_CHECKING:
@@ -26,19 +27,24 @@ _LONGEST_WINDOW = 48  # clips
 _CLIPS_PER_MOMENT = 16  # a typical moment is pooled to no more than this
 
 
-def plan(recipe: EatrRecipe, request: Request) -> Plan:
-    source = request.labels or request.root
-    queries = read_queries(source, recipe.data.reading(request.root))
-    folds = chosen_folds(make_folds(queries, request.seed, source), request, recipe.data, source)
+def plan(recipe: EatrRecipe, choice: DataChoice) -> Plan:
+    source = choice.labels or choice.root
+    queries = read_queries(source, recipe.data.reading(choice.root))
+    if recipe.data.text_features and len({query.id for query in queries}) < len(queries):
+        raise AntcliError(
+            f"The files of {source} repeat query ids, so data.text_features would mix their "
+            "sentences up; leave that key empty."
+        )
+    folds = chosen_folds(make_folds(queries, choice.seed, source), choice, recipe.data, source)
     used = {video for fold in folds.values() for video in (*fold.train, *fold.test)}
     queries = [query for query in queries if query.video in used]
     durations = {query.video: query.duration for query in queries}
-    videos, spec, step = training_videos(request.root, recipe.data, 1, durations, source)
+    videos, spec, step = training_videos(choice.root, recipe.data, 1, durations, source)
     queries = within_videos(queries, {name: video.duration for name, video in videos.items()})
     trained = {video for fold in folds.values() for video in fold.train}
     queries = [query for query in queries if query.video in trained]
     recipe = recipe.updated("data", seconds_per_row=step, **_scale(recipe, queries, videos))
-    sentences = sentences_of(queries, recipe, request.root, request.device)
+    sentences = sentences_of(queries, recipe, choice.root, choice.device)
     is_comparable = holds_clip_images(videos[queries[0].video]) and sentences[0].pooled.any()
     recipe = recipe.updated("model", similarity=recipe.model.similarity and bool(is_comparable))
 
@@ -52,7 +58,7 @@ def plan(recipe: EatrRecipe, request: Request) -> Plan:
         return EatrTask(Eatr(recipe, spec.channels).to(device), asked)
 
     records = [FoldRecord.of(split, fold, spec) for split, fold in folds.items()]
-    return Plan(recipe, request.root, Classes(ids=(), names=()), records, task, source)
+    return Plan(recipe, choice.root, Classes(ids=(), names=()), records, task, source)
 
 
 def _scale(
@@ -63,9 +69,9 @@ def _scale(
         [np.diff(q.windows)[:, 0] / videos[q.video].time_base.step for q in queries]
     )
     typical, long = np.quantile(moments, [0.5, 0.95])
-    pool = recipe.data.pool or math.ceil(max(typical / _CLIPS_PER_MOMENT, long / _LONGEST_WINDOW))
-    rows = np.quantile([videos[query.video].rows for query in queries], 0.75)
-    return {
-        "pool": pool,
-        "window": recipe.data.window or min(_LONGEST_WINDOW, math.ceil(rows / pool)),
-    }
+    # Only a moment of half a window or less is sure to lie whole in one.
+    least = max(typical / _CLIPS_PER_MOMENT, 2 * long / _LONGEST_WINDOW)
+    pool = recipe.data.pool or math.ceil(least)
+    rows = max(2 * long, np.quantile([videos[query.video].rows for query in queries], 0.75))
+    window = recipe.data.window or min(_LONGEST_WINDOW, math.ceil(rows / pool))
+    return {"pool": pool, "window": window}
