@@ -138,7 +138,7 @@ def test_bad_options(project, shell):
     assert "`antcli train`" in shell.refuses("evaluate")
     assert "β 0.9" in shell.refuses("evaluate", "--alpha", "0.2", "--beta", "0.9")
     assert "--predictions" in shell.refuses("evaluate", "--truth", ".")
-    assert "mapping.txt is damaged" in shell.refuses("evaluate", "--predictions", "mapping.txt")
+    assert "must name an .npz" in shell.refuses("evaluate", "--predictions", "mapping.txt")
 
 
 def test_a_beta_past_the_futures_is_refused(run, shell):

@@ -77,6 +77,7 @@ def test_rolling_forecasts_are_the_single_ones(timelines):
     rolling = antcli.sample("features/v000.npy", every="5s", at="0:17", horizon=10).forecasts
     assert [forecast.at for forecast in rolling] == [5, 10, 15]
     assert rolling[1].chances() == antcli.sample("features/v000.npy", at=10, horizon=10).summary()
+    assert not any(s.label == "finished" for f in rolling for own in f.futures() for s in own[:-1])
     (last,) = antcli.sample("features/v000.npy").forecasts
     assert last.at == len(np.load("features/v000.npy")) / 2
 
@@ -181,5 +182,5 @@ def test_mistakes(timelines, shell):
     assert "not a time" in shell.refuses("sample", video, "--at=soon")
     assert "needs a video" in shell.refuses("sample", "--at=3")
     assert "raise --every" in shell.refuses("sample", video, "--every=0.00001")
-    assert "did not write it" in shell.refuses("sample", video, "--out=labels.csv")
+    assert "a project's labels" in shell.refuses("sample", video, "--out=labels.csv")
     assert ".png" in shell.refuses("sample", video, "--plot=a.gif")

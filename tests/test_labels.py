@@ -131,6 +131,8 @@ def test_cvat():
         (b"a,3,2,x", "end after that"),
         (b'a,1.5,"1,200",x', "thousands"),
         (b"a,1,5,2,5,x", "does not fit"),
+        (b'a,0,900,x\na,"1,200","1,400",y', "thousands"),
+        (b'a,1,2,x\na,2,3,"y\na,3,4,z\n', "after row 2 that is never closed"),
         (b",1,2,x", "no video"),
         (b"", "labels no video"),
     ],
@@ -207,3 +209,25 @@ def test_check_names_each_finding_with_its_row(shell):
         ("note", "unlabelled video", "unused.npy"),
     }
     assert "row 8" in shell.refuses("train", "--set=data.seconds_per_row=1")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("video,start,end,label\na,1,2,\nb,1,2,x", "no label"),
+        ("video,start,end,label\na,1,2,#NAME?", "the label #NAME?"),
+        ("video,start,end,label\na,0,0.00003,x", "not days"),
+        ("video,start,end,label,group\na,1,2,x,p\nb,1,2,x,", "has no group"),
+        ("video,start,end,label,group\na,1,2,x,p\nb,1,2,x,P", "of one group"),
+        ("video,start,duration,label\na,1,2,x", "only one of the columns"),
+        ("video,from,to,label\na,1,2,x", "give the columns start and end"),
+    ],
+)
+def test_check_fails_where_train_does(shell, text, expected):
+    Path("features").mkdir()
+    for name, rows in {"a": 9, "b": 8}.items():
+        np.save(f"features/{name}.npy", np.ones((rows, 4)))
+    Path("labels.csv").write_text(text)
+    options = "manta", "--set=data.seconds_per_row=1"
+    assert expected in shell("check", *options, code=2) + shell.stderr
+    assert expected in shell.refuses("train", *options)

@@ -214,7 +214,7 @@ def test_a_table_of_tags_as_people_save_it(text):
     [
         ("v0,cut", "has no header"),
         ("video,label\nv0,cut,mix", "row 2 does not fit"),
-        ('video,label\nv0,"cut\nv1,mix', "does not fit"),
+        ('video,label\nv0,"cut\nv1,mix', "never closed"),
         ("video,label,split\nv0,cut,train\nv0,mix,test", "choose one"),
         ("video,label,split\nv0,cut,\nv1,cut,train", "write train or test"),
         ("video,label\nv0,cut\nv1,cut; mix", "a row for each tag"),

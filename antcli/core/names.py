@@ -11,6 +11,7 @@ VIDEO_SUFFIX = re.compile(
     r"mpe?g|mts|mxf|og[mv]|qt|rm|rmvb|ts|vob|webm|wmv|y4m)$",
     re.IGNORECASE,
 )
+_CONTROLS = re.compile("[\\x00-\\x1f\\x7f-\\x9f\\ufffe\\uffff]")
 
 
 def folded(text: str) -> str:
@@ -19,7 +20,8 @@ def folded(text: str) -> str:
 
 
 def tidy(text: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(text.split()))
+    """With single spaces, also in the place of control characters."""
+    return unicodedata.normalize("NFC", " ".join(_CONTROLS.sub(" ", text).split()))
 
 
 class Names:

@@ -4,11 +4,14 @@ import html
 import io
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from antcli.core.errors import AntcliError
 from antcli.core.files import write_text
 from antcli.core.flat_rows import write_csv
 from antcli.core.segments import Detection
+
+Content = TypeVar("Content")
 
 # How each kind of file that antcli writes begins. Labels, feature records and subtitles have the
 # same suffixes, and must never be replaced.
@@ -25,6 +28,8 @@ _SIGNS = {
 def require_writable(path: Path, suffixes: Sequence[str]) -> None:
     if path.suffix.lower() not in suffixes or path.is_dir():
         raise AntcliError(f"--out {path} must name a {' or '.join(suffixes)} file.")
+    if path.stem.lower() in ("labels", "queries"):
+        raise AntcliError(f"--out {path} would be taken for a project's labels; name another file.")
     if path.exists():
         with path.open(encoding="utf-8", errors="replace") as file:
             opening = file.read(200)
@@ -36,8 +41,7 @@ def export(path: Path, texts: Mapping[str, Callable[[], str | Mapping[str, str]]
     """`texts` makes each suffix's text, or a text for each video, whose name joins the file's."""
     require_writable(path, list(texts))
     text = texts[path.suffix.lower()]()
-    by_video = {"": text} if isinstance(text, str) else text
-    files = {named_after(path, v) if len(by_video) > 1 else path: t for v, t in by_video.items()}
+    files = one_file_each(path, {"": text} if isinstance(text, str) else text)
     for file in files:
         require_writable(file, list(texts))
     for file, content in files.items():
@@ -45,8 +49,12 @@ def export(path: Path, texts: Mapping[str, Callable[[], str | Mapping[str, str]]
     return list(files)
 
 
-def named_after(path: Path, video: str) -> Path:
-    return path.with_stem(f"{path.stem}-{video}".replace("/", "_").replace("\\", "_"))
+def one_file_each(path: Path, by_video: Mapping[str, Content]) -> dict[Path, Content]:
+    """With several videos, each one's name joins the file's, and cannot lead out of its folder."""
+    if len(by_video) == 1:
+        return {path: next(iter(by_video.values()))}
+    stems = (f"{path.stem}-{video}".replace("/", "_").replace("\\", "_") for video in by_video)
+    return dict(zip(map(path.with_stem, stems), by_video.values(), strict=True))
 
 
 def csv_text(rows: Sequence[Mapping[str, object]], columns: Sequence[str]) -> str:

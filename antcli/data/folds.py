@@ -8,6 +8,7 @@ import numpy as np
 
 from antcli.core.errors import AntcliError
 from antcli.core.names import folded
+from antcli.core.progress import log
 
 _FOLDS = 5
 _SPELLINGS = {"training": "train", "val": "validation", "testing": "test"}
@@ -43,6 +44,8 @@ def make_folds(rows: Iterable[Placed], seed: int, source: object) -> dict[int, F
             raise AntcliError(f"{source} has no video in the split 'train'; add some.")
         if both := sorted(sides["train"] & test):
             raise AntcliError(f"{source} has {both[0]} on both sides of its split; choose one.")
+        if sides["test"] and sides["validation"]:
+            log.warning("%s has test videos, so its validation videos are unused.", source)
         return {1: Fold(sorted(sides["train"]), sorted(test))}
     if len(groups) == 1 and len(sides[""]) > 1:
         raise AntcliError(

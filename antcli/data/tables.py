@@ -7,6 +7,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 
 from antcli.core.errors import AntcliError
@@ -14,6 +15,7 @@ from antcli.core.files import read_text
 from antcli.core.limits import MAX_LABEL_ROWS, MAX_TEXT_BYTES, require_at_most
 
 _SEPARATORS = ",;\t|"
+_END = "\uffff"  # no text holds this
 _HEADER_WITHIN = 1000  # rows
 _SHEET_COLUMNS = 256
 Rows = Iterator[tuple[int, list[str]]]
@@ -27,11 +29,16 @@ def read_table(
     The header is the first row that holds the `required` names, and it settles the separator or
     the sheet. A column that is missing may be there under one of its `synonyms`.
     """
+    if path.suffix.lower() in (".xls", ".ods", ".numbers"):
+        raise AntcliError(
+            f"{path} is a kind of workbook that antcli does not read; save it as XLSX."
+        )
     readings = _sheets(path) if path.suffix.lower() == ".xlsx" else _separated(path)
-    fitting = [(h, rows) for rows in readings if (h := _header(rows, required, synonyms or {}))]
+    found = ((h, rows) for rows in readings if (h := _header(rows, required, synonyms or {})))
+    fitting = list(islice(found, 2 if path.suffix.lower() == ".xlsx" else 1))
     if not fitting:
         raise AntcliError(f"{path} has no header; name the columns {', '.join(required)}.")
-    if fitting[1:] and path.suffix.lower() == ".xlsx":
+    if fitting[1:]:
         raise AntcliError(f"{path} has such a table on several sheets; put all rows on one.")
     header, rows = fitting[0]
     if twice := [name for name in header if name and header.count(name) > 1]:
@@ -51,7 +58,7 @@ def read_table(
 def _header(
     rows: Rows, required: Sequence[str], synonyms: Mapping[str, Sequence[str]]
 ) -> list[str] | None:
-    for _, (_, row) in zip(range(_HEADER_WITHIN), rows, strict=False):
+    for _, row in islice(rows, _HEADER_WITHIN):
         names = [re.sub(r"\s+", " ", cell.lower()) for cell in row]
         for name, others in synonyms.items():
             plain = [column.replace("_", " ") for column in names]
@@ -66,9 +73,20 @@ def _separated(path: Path) -> list[Rows]:
     text = read_text(path)
 
     def rows(separator: str) -> Rows:
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+        reader = csv.reader(
+            io.StringIO(f"{text}\n{_END}"), delimiter=separator, skipinitialspace=True
+        )
+        last = 0
         try:
-            yield from ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
+            for row in reader:
+                # The reader takes all that follows a quote that is never closed for one cell.
+                if row and row[-1].endswith(_END):
+                    if row != [_END]:
+                        raise AntcliError(
+                            f"{path} has a quote after row {last} that is never closed; remove it."
+                        )
+                    return
+                yield (last := reader.line_num), [cell.strip() for cell in row]
         except csv.Error as error:
             raise AntcliError(f"{path} is not a table ({error}); save it as CSV.") from None
 

@@ -12,7 +12,7 @@ from antcli.core.errors import AntcliError, first_and_more
 from antcli.core.files import atomic_path
 from antcli.core.progress import log, track
 from antcli.core.segments import Segment
-from antcli.data.exports import named_after
+from antcli.data.exports import one_file_each
 
 _MOST_FUTURES = 50  # in one picture
 _SUFFIXES = (".png", ".svg", ".pdf")
@@ -75,9 +75,7 @@ def save_timelines(
     """With several, each one's key joins the file's name."""
     from antcli.drawing.figures import picture, timeline_figure
 
-    files = {
-        named_after(path, key) if len(timelines) > 1 else path: t for key, t in timelines.items()
-    }
+    files = one_file_each(path, timelines)
     for file, timeline in track(list(files.items()), "Drawing"):
         with atomic_path(file) as partial:
             partial.write_bytes(

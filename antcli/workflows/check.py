@@ -1,15 +1,16 @@
 """`antcli check`."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypedDict
 
 from antcli.core.errors import AntcliError
-from antcli.core.progress import track
+from antcli.core.progress import silenced
 from antcli.data.grounding.formats import LAYOUTS
 from antcli.data.labels.checks import Finding
-from antcli.data.labels.formats import find_labels, is_own_format
+from antcli.data.labels.formats import find_labels, is_own_format, read_marks
 from antcli.engine.recipes import DEFAULT_RECIPE, Recipe, load_recipe
 from antcli.workflows.own_labels import own_labels
 from antcli.workflows.plan import DataChoice
@@ -50,7 +51,7 @@ def check(
     if not root.is_dir():
         raise AntcliError(f"--data {root} is not a folder; name the one that holds features/.")
     source = source or find_labels(root) or find_labels(root, "queries")
-    recipe = recipe or _likely_recipe(root, source)
+    recipe = recipe or _likely_recipe(root, source, overrides)
     summary, findings = "There are no labels here to check.", list[Finding]()
     if recipe:
         summary, findings = _check_data(load_recipe(recipe, overrides), root, source)
@@ -58,39 +59,33 @@ def check(
     return Checked(summary, findings, _backends())
 
 
-def _likely_recipe(root: Path, source: Path | None) -> str | None:
+def _likely_recipe(
+    root: Path, source: Path | None, overrides: Mapping[str, object] | None
+) -> str | None:
     if source and is_own_format(source):
-        return "eatr" if source.stem == "queries" else DEFAULT_RECIPE
+        if source.stem.lower() == "queries":
+            return "eatr"
+        marks = read_marks(source, load_recipe(DEFAULT_RECIPE, overrides).data.reading(root))
+        return "facnet" if all(mark.start is None for mark in marks) else DEFAULT_RECIPE
     if source:
         return "eatr" if source.suffix in (".jsonl", ".txt") else "facnet"
     return next((name for sign, name in _SIGNS.items() if any(root.glob(sign))), None)
 
 
 def _check_data(recipe: Recipe, root: Path, source: Path | None) -> tuple[str, list[Finding]]:
-    """Own labels get every finding; a benchmark's files are checked up to the first fault."""
+    """Own labels get every finding. Then `train`'s own preparation runs, up to its first fault."""
+    summary, findings = f"{root} was checked for the method {recipe.method}.", list[Finding]()
     if source and is_own_format(source):
         own = own_labels(source, root, recipe.data, are_classes=recipe.method != "eatr")
-        findings, labels = own.findings, [mark.label for mark in own.marks if mark.label]
-        for part in track(
-            [p for video in own.videos.values() for p in video.parts], "Checking features"
-        ):
-            try:
-                part.check()
-            except AntcliError as error:
-                findings.append(Finding("error", "bad features", str(part.path), str(error)))
         videos = len({mark.video for mark in own.marks})
-        return (
-            f"{source}: {len(labels)} labels of {len(set(labels))} kinds on {videos} videos.",
-            findings,
-        )
-    try:
-        plan = make_plan(recipe, DataChoice(root, source, "all", 0, "auto"))
-    except AntcliError as error:
-        return f"{root} cannot be trained on.", [
-            Finding("error", "bad data", str(root), str(error))
-        ]
-    videos = len({video for fold in plan.folds for video in (*fold.train, *fold.held_out)})
-    return f"{root}: {videos} videos in {len(plan.folds)} folds can be trained on.", []
+        summary, findings = f"{source} labels {videos} video{'s' * (videos > 1)}.", own.findings
+    if not any(finding.level == "error" for finding in findings):
+        try:
+            with silenced() if findings else nullcontext():  # which would be said twice
+                make_plan(recipe, DataChoice(root, source, "all", 0, "auto"))
+        except AntcliError as error:
+            findings.append(Finding("error", "cannot train", str(source or root), str(error)))
+    return summary, findings
 
 
 def _backends() -> list[BackendReport]:

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from antcli.core.errors import AntcliError, did_you_mean
 from antcli.core.limits import MAX_CLASSES, require_at_most
-from antcli.core.names import Names
+from antcli.core.names import Names, folded
 from antcli.core.progress import log
 from antcli.data.features import FeatureFile
-from antcli.data.labels.checks import Finding, odd_classes, overlaps_and_gaps, settled
+from antcli.data.labels.checks import Finding, odd_classes, overlaps_and_gaps, settled, unlabelled
 from antcli.data.labels.formats import read_marks
 from antcli.data.labels.marks import Mark
 from antcli.data.snippets import Snippets, common_spec, index_features, open_snippets
@@ -57,7 +57,7 @@ def own_labels(source: Path, root: Path, data: DataSettings, are_classes: bool =
     findings += [*troubles, *changes]
     if are_classes:
         require_at_most(len({m.label for m in marks}), MAX_CLASSES, "classes", source, "merge some")
-        findings += [*odd_classes(marks), *overlaps_and_gaps(marks, durations)]
+        findings += [*unlabelled(marks), *odd_classes(marks), *overlaps_and_gaps(marks, durations)]
     return OwnLabels(marks, findings + list(_groups_on_both_sides(marks)), videos)
 
 
@@ -108,7 +108,7 @@ def _opened(
 
 
 def _groups_on_both_sides(marks: Sequence[Mark]) -> Iterator[Finding]:
-    places = {(m.group.casefold(), m.split): m for m in reversed(marks) if m.group and m.split}
+    places = {(folded(m.group), m.split): m for m in reversed(marks) if m.group and m.split}
     sides = Counter(group for group, _ in places)
     for (group, split), mark in places.items():
         if split != "train" and sides[group] > 1:

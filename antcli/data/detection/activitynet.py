@@ -41,7 +41,9 @@ class _Results(BaseModel):
 
 def read_ground_truth(path: Path) -> dict[str, AnnotatedVideo]:
     videos = {}
-    truth = parse_json(read_text(path), _Truth, path, "ActivityNet ground truth")
+    truth = parse_json(
+        read_text(path), _Truth, path, "ActivityNet ground truth, or Label Studio's export"
+    )
     for name, entry in truth.database.items():
         videos[name] = AnnotatedVideo(subset_name(entry.subset), entry.duration or None)
         for instance in entry.annotations:

@@ -14,6 +14,8 @@ from antcli.data.labels.marks import Mark
 
 _SLIGHT_SECONDS, _SLIGHT_SHARE = 2.0, 0.05  # an end may pass the video by either
 _ROUNDING = 0.05  # seconds; smaller overlaps, gaps and late ends are not worth a line
+_SHORTEST = 0.0005  # seconds; 43 s, as the fraction of a day that a spreadsheet stores
+_SPREADSHEET_ERROR = re.compile(r"#(NAME\?|REF!|VALUE!|N/A|DIV/0!)")
 _RARE_BELOW = 3  # videos
 _COMPARED_CLASSES = 500
 
@@ -43,10 +45,18 @@ def settled(
             findings.append(Finding("note", "letter case", mark.place, message))
         start, end = mark.start, mark.end
         if start is not None and end is not None:
-            if duration and end > duration:
+            is_late = duration and end > duration
+            if duration and is_late:
                 findings += _late(mark, start, end, duration)
                 start, end = min(start, duration), duration
-            if label and start == end:
+            if not label or _SPREADSHEET_ERROR.fullmatch(label):
+                found = f"the label {label}" if label else "no label"
+                message = f"The times have {found}; type one, or write background."
+                findings.append(Finding("error", "no label", mark.place, message))
+            elif 0 < end - start < _SHORTEST and not is_late:
+                message = f"'{label}' lasts {end - start:.2g} s; write times in seconds, not days."
+                findings.append(Finding("error", "no length", mark.place, message))
+            elif start == end:
                 message = f"'{label}' has no length within {mark.video}, and is left out."
                 findings.append(Finding("warning", "no length", mark.place, message))
                 label = ""
@@ -61,7 +71,7 @@ def _late(mark: Mark, start: float, end: float, duration: float) -> Iterator[Fin
         if start % 60 == end % 60 == 0:
             advice = "a spreadsheet reads 1:23 as hours and minutes, so type 0:01:23"
         yield Finding("error", "past the end", mark.place, f"{late}; {advice}.")
-    elif end - duration > _ROUNDING:
+    elif end - duration > _ROUNDING and start < duration:
         yield Finding("warning", "past the end", mark.place, f"{late}; it is clipped.")
 
 
@@ -93,6 +103,14 @@ def _gap(beside: Mark, start: float, end: float) -> Iterator[Finding]:
 
 def _during(start: float, end: float) -> str:
     return f"from {clock_text(start)} to {clock_text(end)}"
+
+
+def unlabelled(marks: Sequence[Mark]) -> Iterator[Finding]:
+    """Videos without a timed label, where others have some."""
+    timed = {mark.video for mark in marks if mark.label and mark.start is not None}
+    for mark in {m.video: m for m in marks if timed and m.video not in timed}.values():
+        message = f"{mark.video} has no timed label, so all of it is background."
+        yield Finding("warning", "only background", mark.place, message)
 
 
 def odd_classes(marks: Iterable[Mark]) -> Iterator[Finding]:

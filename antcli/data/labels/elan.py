@@ -6,6 +6,7 @@ from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote
 
 from antcli.core.errors import AntcliError
+from antcli.core.progress import log
 from antcli.core.segments import Segment
 from antcli.data.labels.marks import Mark, Reading, choose_tier
 
@@ -26,13 +27,15 @@ def read_eaf(path: Path, reading: Reading) -> list[Mark]:
     origin = source.get("TIME_ORIGIN", "0")  # where in the video ELAN's time 0 lies
     filled = [tier for tier, annotations in tiers.items() if annotations]
     if not filled or (reading.tier in tiers and reading.tier not in filled):
-        return [Mark(video, "", None, None, str(path))]
+        log.warning("%s has no annotation yet, and is left out.", path)
+        return []
     marks = []
-    for start, end, label, *_ in tiers[choose_tier(filled, reading, path, "tiers")]:
+    tier = choose_tier(filled, reading, path, "tiers")
+    for start, end, label, *_ in tiers[tier]:
         if start is None or end is None or not origin.isdecimal():
             raise AntcliError(f"{path} has '{label}' without its times; align it in ELAN.")
         start, end = ((time + int(origin[:12])) / 1000 for time in (start, end))
-        marks.append(Mark(video, label, start, end, f"{path} at {start:g} s"))
+        marks.append(Mark(video, label, start, end, f"{path} at {start:g} s", tier=tier))
     return marks
 
 

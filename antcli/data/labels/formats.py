@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from antcli.core.errors import AntcliError
@@ -12,10 +13,11 @@ from antcli.data.folds import subset_name
 from antcli.data.labels.cvat import read_cvat
 from antcli.data.labels.elan import read_eaf
 from antcli.data.labels.label_studio import read_label_studio
-from antcli.data.labels.marks import Mark, Reading
+from antcli.data.labels.marks import Mark, Reading, choose_tier
 from antcli.data.labels.table import read_label_table
 
-_TABLES = (".csv", ".tsv", ".xlsx")
+_TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".ods")  # the last two get a message
+_PER_VIDEO = (".eaf", ".xml")
 _TOOLS: dict[str, Callable[[Path, Reading], list[Mark]]] = {
     ".eaf": read_eaf,
     ".xml": read_cvat,
@@ -34,11 +36,8 @@ def find_labels(folder: Path, stem: str = "labels") -> Path | None:
 
 def is_own_format(path: Path) -> bool:
     if path.is_dir():
-        return (
-            any(path.glob("*.eaf"))
-            or any(path.glob("*.xml"))
-            or any(path.glob("*/annotations.xml"))
-        )
+        files = chain(path.glob("*.*"), path.glob("*/annotations.xml"))
+        return any(file.suffix.lower() in _PER_VIDEO for file in files)
     if path.suffix.lower() == ".json" and path.is_file():  # the benchmarks' JSON is never a list
         with path.open("rb") as file:
             return file.read(4096).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"[")
@@ -51,7 +50,7 @@ def read_marks(path: Path, reading: Reading, text_column: str = "label") -> list
         raise AntcliError(f"{path} does not exist; name the labels with --labels.")
     files = [path]
     if path.is_dir():
-        files = sorted(file for file in files_under(path) if file.suffix in (".eaf", ".xml"))
+        files = sorted(file for file in files_under(path) if file.suffix.lower() in _PER_VIDEO)
     marks = []
     for file in files:
         require_at_most(file.stat().st_size, MAX_TEXT_BYTES, "bytes", file, "divide it")
@@ -59,6 +58,8 @@ def read_marks(path: Path, reading: Reading, text_column: str = "label") -> list
         marks += read(file, reading) if read else read_label_table(file, reading, text_column)
     if not marks:
         raise AntcliError(f"{path} labels no video; add some rows.")
+    if len(tiers := sorted({mark.tier for mark in marks})) > 1:
+        choose_tier(tiers, reading, path, "tiers")
     spellings: dict[str, str] = {}
     marks = [
         replace(m, video=spellings.setdefault(folded(m.video), m.video))
@@ -86,7 +87,7 @@ def _by_video(marks: list[Mark], column: str) -> dict[str, str]:
     values: dict[str, str] = {}
     for mark in marks:
         value = getattr(mark, column)
-        if value and values.setdefault(mark.video, value).casefold() != value.casefold():
+        if value and folded(values.setdefault(mark.video, value)) != folded(value):
             raise AntcliError(
                 f"{mark.place} puts {mark.video} in the {column} '{value}', and an earlier row in "
                 f"'{values[mark.video]}'; choose one."

@@ -17,10 +17,13 @@ class Mark:
     place: str  # the file and row, for messages
     group: str = ""
     split: str = ""
+    tier: str = ""
 
     def span(self) -> tuple[float, float]:
         if self.start is None or self.end is None:
-            raise AntcliError(f"{self.place} has no start and end; this task needs both.")
+            raise AntcliError(
+                f"{self.place} has no times, which this task needs; give the columns start and end."
+            )
         return self.start, self.end
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from antcli.core.clock import parse_seconds
 from antcli.core.errors import AntcliError
+from antcli.core.names import VIDEO_SUFFIX, folded
 from antcli.data.labels.marks import Mark, Reading, choose_tier
 from antcli.data.tables import read_table
 
@@ -27,13 +28,13 @@ def read_label_table(path: Path, reading: Reading, text_column: str) -> list[Mar
     if is_boris:
         rows = _one_subject(path, rows, reading)
     _require_one_decimal_sign(path, rows)
-    marks, has_splits = [], any(row.get("split") for _, row in rows)
+    for column, advice in (("split", "write train or test"), ("group", "fill it in")):
+        _require_for_all(path, rows, column, advice)
+    if rows and ("start" in rows[0][1]) != ("end" in rows[0][1]):
+        raise AntcliError(f"{path} has only one of the columns start and end; add the other.")
+    marks = []
     for number, row in rows:
         place = f"{path} row {number}"
-        if has_splits and not row["split"]:
-            raise AntcliError(
-                f"{place} has no split, and other rows have one; write train or test."
-            )
         start = end = None
         if row.get("start") or row.get("end"):
             offset = _offset(row.get("time offset (s)", ""), place) if is_boris else 0
@@ -46,12 +47,25 @@ def read_label_table(path: Path, reading: Reading, text_column: str) -> list[Mar
     return marks
 
 
+def _require_for_all(path: Path, rows: list[Row], column: str, advice: str) -> None:
+    """If some videos have a value in the column, on any of their rows, all must."""
+    filled = {folded(VIDEO_SUFFIX.sub("", row["video"])) for _, row in rows if row.get(column)}
+    for number, row in rows if filled else ():
+        if row["video"] and folded(VIDEO_SUFFIX.sub("", row["video"])) not in filled:
+            raise AntcliError(
+                f"{path} row {number} has no {column}, and other videos have one; {advice}."
+            )
+
+
 def _require_one_decimal_sign(path: Path, rows: list[Row]) -> None:
-    """Beside a time such as 12,5, the time 1.234 may well be over a thousand."""
+    """1.234 may be over a thousand, beside a time such as 12,5; and 1,234 may beside 900."""
     times = [(n, row.get(key, "")) for n, row in rows for key in ("start", "end")]
     for sign, other in (",.", ".,"):
         grouped = re.compile(rf"[1-9][0-9]{{0,2}}\{sign}[0-9]{{3}}")
-        if any(other in time for _, time in times):
+        is_never_decimal = all(grouped.fullmatch(time) for _, time in times if sign in time)
+        if any(other in time for _, time in times) or (
+            is_never_decimal and any(re.fullmatch("[0-9]{3}", time) for _, time in times)
+        ):
             for number, time in (pair for pair in times if grouped.fullmatch(pair[1])):
                 raise AntcliError(
                     f"{path} row {number} has the time '{time}', whose '{sign}' may part thousands "

@@ -15,7 +15,7 @@ from antcli.data.videos import Video
 from antcli.methods.anticipation.generator import Denoiser, Inputs
 from antcli.methods.anticipation.grid import Grid, Past
 from antcli.methods.anticipation.model import AnticipationModel
-from antcli.methods.anticipation.seconds import Ticker
+from antcli.methods.anticipation.seconds import Ticker, ending_once
 from antcli.methods.anticipation.seeding import video_random
 from antcli.metrics.anticipation import REACH, frame_at
 from antcli.nn.cuda_graphs import Graphed, bucket
@@ -116,5 +116,7 @@ class Sampler:
                 previous = torch.zeros_like(previous)
             return self._denoisers[step](noisy, previous, condition, lengths, observed)
 
-        clean = ddim_sample(denoise, start, self._times)[:, :rows]
-        return np.asarray(clean.cpu().numpy().argmax(axis=-1), np.int16)
+        clean = ddim_sample(denoise, start, self._times)[:, :rows].cpu().numpy()
+        if model.recipe.in_seconds:
+            return ending_once(clean, observation.grid.observed).astype(np.int16)
+        return np.asarray(clean.argmax(axis=-1), np.int16)

@@ -72,6 +72,17 @@ class Ticker:
         return np.repeat(futures, np.diff(edges).ravel()).reshape(len(futures), frames)
 
 
+def ending_once(clean: NDArray[np.float32], observed: int) -> NDArray[np.int64]:
+    """Class scores (futures, rows, C) -> labels in which the last class, "finished", is final.
+
+    It starts after the cut, at the row that changes the fewest labels.
+    """
+    votes = np.where(clean.argmax(2) == clean.shape[2] - 1, 1, -1)[:, observed:]
+    gains = np.pad(votes[:, ::-1].cumsum(1)[:, ::-1], ((0, 0), (0, 1)))
+    is_over = np.arange(clean.shape[1]) >= observed + gains.argmax(1, keepdims=True)
+    return np.asarray(np.where(is_over, clean.shape[2] - 1, clean[..., :-1].argmax(2)))
+
+
 class TimedExamples:
     """Videos cut anywhere. After its end, a video has the last class, "finished"."""
 

@@ -62,7 +62,11 @@ class OwnDataset(Benchmark):
             for name, video in own.videos.items()
         }
         segments: dict[str, list[Segment]] = defaultdict(list)
-        for mark in (mark for mark in own.marks if mark.label):
+        timed = {mark.video for mark in own.marks if mark.start is not None}
+        # A tag on a whole video says nothing of when, but it may stand beside labels that do.
+        for mark in (
+            m for m in own.marks if m.label and (m.start is not None or m.video not in timed)
+        ):
             label = BACKGROUND if folded(mark.label) == BACKGROUND else mark.label
             segments[mark.video].append(Segment(label, *mark.span()))
         if not segments:

@@ -78,6 +78,10 @@ class Timing:
         last = duration if self.at is None else self.at
         count = math.floor(last / self.every + 1e-9) if self.every else 0
         require_at_most(count, MAX_CUTS, "forecasts", video, "raise --every")
+        if self.every and not count:
+            raise AntcliError(
+                f"--every is past the last cut of {video}, at {clock_text(last)}; lower it."
+            )
         return [round(k * (self.every or 0), 6) for k in range(1, count + 1)] or [last]
 
 
