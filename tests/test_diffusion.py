@@ -3,6 +3,7 @@ import torch
 from diffusers import DDIMScheduler
 from diffusers.models.embeddings import get_timestep_embedding
 
+from antcli.nn.chain import along_chain
 from antcli.nn.diffusion import add_noise, ddim_sample, ddim_times, sinusoids
 
 
@@ -53,3 +54,17 @@ def test_sinusoids_matches_diffusers():
     times = torch.tensor([0, 20, 980])
     expected = get_timestep_embedding(times, 64)
     torch.testing.assert_close(sinusoids(times, 64), expected, rtol=0, atol=1e-4)
+
+
+def test_a_chain_matches_the_sum_over_all_paths():
+    torch.manual_seed(0)
+    logits, transitions = torch.randn(1, 6, 3, requires_grad=True), torch.rand(3, 3).softmax(1)
+    paths = torch.cartesian_prod(*[torch.arange(3)] * 4)  # two rows are padding
+    scores = logits[0, range(4), paths].sum(1) + transitions[paths[:, :-1], paths[:, 1:]].log().sum(
+        1
+    )
+    found = along_chain(logits, torch.tensor([4]), transitions)[0, :4]
+    expected = torch.einsum("p,prc->rc", scores.softmax(0), torch.eye(3)[paths])
+    torch.testing.assert_close(found.softmax(1), expected)
+    losses = -scores.log_softmax(0)[7], -found.log_softmax(1)[range(4), paths[7]].sum()
+    torch.testing.assert_close(*(torch.autograd.grad(loss, logits) for loss in losses))

@@ -4,7 +4,9 @@ import math
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from antcli.methods.anticipation.config import AnticipationRecipe
@@ -12,11 +14,13 @@ from antcli.methods.anticipation.generator import Denoiser, Estimate, Generator,
 from antcli.methods.anticipation.grid import Past
 from antcli.methods.anticipation.gtan import Gtan
 from antcli.methods.anticipation.manta import Manta
+from antcli.nn.chain import along_chain
 from antcli.nn.diffusion import SIGNAL_SHARE
 from antcli.nn.dropout import NO_DROPOUT, Dropout
 from antcli.nn.standardiser import Standardiser
 
 _PLACE_CHANNELS = 16
+_UNSEEN_TRANSITIONS = 1.0  # as if each class had once been followed by any
 
 
 class AnticipationModel(nn.Module):
@@ -29,6 +33,8 @@ class AnticipationModel(nn.Module):
         self.standardiser = Standardiser(channels)
         self.log_length_mean = nn.Buffer(torch.zeros(()))
         self.signal_share = nn.Buffer(SIGNAL_SHARE.float(), persistent=False)
+        if recipe.model.output == "posterior":
+            self.transitions = nn.Buffer(torch.full((classes, classes), 1 / classes))
         self.places = None
         if recipe.data.protocol == "seconds":
             width = self.generator.project(torch.zeros(0, channels_in)).shape[1]
@@ -43,6 +49,13 @@ class AnticipationModel(nn.Module):
             self.log_length_mean.fill_(fmean(math.log(past.video.frames) for past in pasts))
         if self.recipe.data.standardise:
             self.standardiser.fit(features)
+
+    def fit_transitions(self, sequences: Iterable[NDArray[np.int16]]) -> None:
+        """To how often each class follows each, from one row to the next."""
+        counts = np.full((self.classes, self.classes), _UNSEEN_TRANSITIONS / self.classes)
+        for labels in sequences:
+            np.add.at(counts, (labels[:-1], labels[1:]), 1)
+        self.transitions.copy_(torch.from_numpy(counts / counts.sum(1, keepdims=True)))
 
     def encode(self, observed: Tensor, frames: Tensor, noise: Tensor | None = None) -> Tensor:
         """Observed rows (rows, channels) of videos of `frames` (rows or 1,) -> their condition."""
@@ -66,7 +79,7 @@ class AnticipationModel(nn.Module):
         return condition + places
 
     def at_time(self, times: Tensor, dropout: Dropout = NO_DROPOUT) -> Denoiser:
-        """As the generator's. With a posterior output, the generator gives only the prior."""
+        """As the generator's. For a posterior, the generator only adjusts a Markov chain."""
         denoise = self.generator.at_time(times, dropout)
         if self.recipe.model.output != "posterior":
             return denoise
@@ -76,7 +89,10 @@ class AnticipationModel(nn.Module):
             # Bayes' rule: what a row's own noisy value says of its class is known exactly.
             evidence = inputs.noisy * share.sqrt() / (1 - share)
             estimate = denoise(inputs._replace(noisy=inputs.noisy * share.sqrt()))
-            return estimate._replace(stages=[stage + evidence for stage in estimate.stages])
+            stages = [
+                along_chain(s + evidence, inputs.lengths, self.transitions) for s in estimate.stages
+            ]
+            return estimate._replace(stages=stages)
 
         return with_evidence
 

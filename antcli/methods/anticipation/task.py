@@ -60,6 +60,8 @@ class AnticipationTask:
         self._features, pasts = Kept(Past.read), self.examples.pasts
         read = (torch.from_numpy(self._features[past]) for past in track(pasts, "Reading features"))
         model.fit_standardisation(pasts, read)
+        if model.recipe.model.output == "posterior":
+            model.fit_transitions(e.labels for e in self.examples.epoch(np.random.default_rng(0)))
         self.steps_per_epoch = -(-len(self.examples) // train.batch_size)
         # MANTA divides the loss by the batch's padded length. A constant of the same size keeps
         # long videos weighing more, without making a video's weight depend on its batch mates.
