@@ -125,12 +125,12 @@ def test_labels_stay_text_everywhere(timelines, shell):
         text = text.replace(f",{plain}\n", f",{awkward}\n")
     Path("labels.csv").write_text(text, "utf-8")
     quick()
-    forecast = "sample", "features/v000.npy", "--at=9"
+    forecast = "sample", "features/v000.npy", "--at=1", "--n=50"
     assert all(label in shell(*forecast, "--plot=a.png") for label in AWKWARD.values())
     assert r"a\_b\%" in shell(*forecast, "--format=latex", "--plot=a.pdf")
     rows = json.loads(shell(*forecast, "--format=json", "--out=a.csv", "--plot=a.svg"))
     assert all(
-        9 <= r["start_p10"] <= r["start_median"] <= r["start_p90"] for r in rows if r["probability"]
+        1 <= r["start_p10"] <= r["start_median"] <= r["start_p90"] for r in rows if r["probability"]
     )
     with Path("a.csv").open(encoding="utf-8") as file:
         assert "'=1+1" in {row["action"] for row in csv.DictReader(file)}
