@@ -22,8 +22,14 @@ _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 
 # Serial and without the GIL: callers bring their own threads.
-kernel = njit(nogil=True, cache=True, error_model="numpy")
 inlined = njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True)
+
+
+def kernel(function: Any) -> Any:
+    try:
+        return njit(function, nogil=True, cache=True, error_model="numpy")
+    except RuntimeError:  # neither the install nor the home folder can hold a cache
+        return njit(function, nogil=True, error_model="numpy")
 
 
 class _VectorType(types.Type):
