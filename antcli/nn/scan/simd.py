@@ -21,11 +21,11 @@ LANES = 32
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 
-# Serial and without the GIL: callers bring their own threads.
 inlined = njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True)
 
 
 def kernel(function: Any) -> Any:
+    """Serial and without the GIL: callers bring their own threads."""
     try:
         return njit(function, nogil=True, cache=True, error_model="numpy")
     except RuntimeError:  # neither the install nor the home folder can hold a cache
