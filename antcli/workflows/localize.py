@@ -127,9 +127,8 @@ def localize(
     elif paths:
         raise AntcliError(f"Run {run.name} finds what a sentence describes; give one as --query.")
     else:
-        held = answering.held_out(run, device)
-        answers = answering.answer_all(run, held.videos, held.asked(), top or RANKED, device)
-        pairs = zip(held.queries, held.in_order(answers), strict=True)
+        held, answers = answering.answer_held_out(run, top or RANKED, device)
+        pairs = zip(held.queries, answers, strict=True)
         result = Localization.of([Answered(q.id, q.video, q.text, found) for q, found in pairs])
     if out is not None:
         result.save(out)

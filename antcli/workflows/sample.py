@@ -10,7 +10,8 @@ from antcli.data.exports import require_writable
 from antcli.drawing.timelines import require_picture, save_timelines
 from antcli.engine.runs import Run, open_run
 from antcli.methods.anticipation.config import AnticipationRecipe
-from antcli.workflows.anticipation.forecasts import FORECAST_FILES, Forecasts, Timing, forecast_all
+from antcli.workflows.anticipation.forecasting import Timing, forecast_all
+from antcli.workflows.anticipation.forecasts import FORECAST_FILES, Forecasts
 from antcli.workflows.anticipation.samples import Samples, futures_path
 from antcli.workflows.anticipation.stored_futures import Draw, stored_futures
 from antcli.workflows.anticipation.videos import (

@@ -15,7 +15,7 @@ from antcli.data.detection.formats import read_annotations
 from antcli.engine.runs import Run
 from antcli.methods.facnet.config import FacnetRecipe
 from antcli.metrics.detection import TIOUS, average_precisions
-from antcli.workflows.detection.videos import detect_all, held_out
+from antcli.workflows.detection.videos import ByFold, detect_all, held_out
 from antcli.workflows.scores import Evaluation, Score
 
 Detections = Mapping[str, Sequence[Detection]]
@@ -32,22 +32,34 @@ class DetectionOptions:
 def evaluate_runs(runs: Mapping[str, Run], options: DetectionOptions, device: str) -> Evaluation:
     result = Evaluation([], [])
     for label, run in runs.items():
-        recipe, (annotations, folds) = run.recipe(FacnetRecipe), held_out(run)
+        annotations, folds = held_out(run)
         _require_times(annotations)
-        videos = {name: video for own in folds.values() for name, video in own.items()}
-        subset = annotations.videos[min(videos)].subset.replace("train", "held-out")
-        scored = _score(
-            label,
-            detect_all(run, folds, device),
-            Annotations(annotations.source, {name: annotations.videos[name] for name in videos}),
-            "validation" if recipe.data.validation else subset,
-            options,
-            options.tious or recipe.decode.tious,
-            next(iter(videos.values())).time_base.step,
-        )
+        scored = score_run(label, run, annotations, folds, detect_all(run, folds, device), options)
         result.rows.extend(scored.rows)
         result.notes.extend(note for note in scored.notes if note not in result.notes)
     return result
+
+
+def score_run(
+    label: str,
+    run: Run,
+    annotations: Annotations,
+    folds: ByFold,
+    detections: Detections,
+    options: DetectionOptions,
+) -> Evaluation:
+    recipe = run.recipe(FacnetRecipe)
+    videos = {name: video for own in folds.values() for name, video in own.items()}
+    subset = annotations.videos[min(videos)].subset.replace("train", "held-out")
+    return _score(
+        label,
+        detections,
+        Annotations(annotations.source, {name: annotations.videos[name] for name in videos}),
+        "validation" if recipe.data.validation else subset,
+        options,
+        options.tious or recipe.decode.tious,
+        next(iter(videos.values())).time_base.step,
+    )
 
 
 def evaluate_file(

@@ -8,7 +8,7 @@ from antcli.core.segments import Detection, Segment, overlaps
 from antcli.data.detection.annotations import AnnotatedVideo
 from antcli.drawing.timelines import Curves, Lane, Timeline, stacked
 from antcli.engine.runs import Run
-from antcli.workflows.detection.evaluate import DetectionOptions, evaluate_runs
+from antcli.workflows.detection.evaluate import DetectionOptions, score_run
 from antcli.workflows.detection.videos import ByFold, detect_all, held_out, run_annotations
 from antcli.workflows.review import Review, shown
 from antcli.workflows.scores import Evaluation
@@ -61,7 +61,8 @@ def review(run: Run, device: str) -> Review:
     truth, detections = annotations.videos, detect_all(run, videos, device)
     scores = Evaluation([], ["Scores need held-out videos whose labels have times."])
     if fold.held_out and any(truth[name].segments for name in detections):
-        scores = evaluate_runs({run.name: run}, DetectionOptions((), "seconds", True), device)
+        options = DetectionOptions((), "seconds", per_class=True)
+        scores = score_run(run.name, run, annotations, videos, detections, options)
         for name, found in ((name, each) for name, own in detections.items() for each in own):
             true = [s[1:] for s in truth[name].segments if s.label == found.label]
             iou = overlaps(np.array([found[1:3]]), np.reshape(true, (-1, 2)))

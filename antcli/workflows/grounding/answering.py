@@ -95,6 +95,11 @@ def answer_all(
         return dict(zip(jobs, counted(answers, advance), strict=True))
 
 
+def answer_held_out(run: Run, top: int, device: str) -> tuple[HeldOut, list[Answer]]:
+    held = held_out(run, device)
+    return held, held.in_order(answer_all(run, held.videos, held.asked(), top, device))
+
+
 def clip_videos(paths: Sequence[Path], project: Path, device: str) -> dict[str, Snippets]:
     """CLIP's features: the given files, the project's, or else new ones in the user's cache."""
     files = {name: own[0] for name, own in group_streams(listed_files(paths)).items()}

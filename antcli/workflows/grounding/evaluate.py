@@ -1,6 +1,6 @@
 """Scoring moments and highlights, of a run beside its baselines, or from a file."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -19,16 +19,21 @@ from antcli.methods.eatr.clips import holds_clip_images
 from antcli.methods.eatr.config import EatrRecipe
 from antcli.metrics import grounding
 from antcli.metrics.grounding import CLIP_SECONDS, RANKED, TIOUS, Predicted
-from antcli.workflows.grounding.answering import HeldOut, answer_all, held_out
+from antcli.workflows.grounding.answering import HeldOut, answer_held_out
 from antcli.workflows.scores import Evaluation, Score
 from antcli.workflows.timed_videos import dataset_videos
 
 
 def evaluate_runs(runs: Mapping[str, Run], tious: Sequence[float], device: str) -> Evaluation:
+    answered = ((k, run, *answer_held_out(run, RANKED, device)) for k, run in runs.items())
+    return score_runs(answered, tious)
+
+
+def score_runs(
+    runs: Iterable[tuple[str, Run, HeldOut, list[Answer]]], tious: Sequence[float]
+) -> Evaluation:
     result, baselines = Evaluation([], []), {}
-    for label, run in runs.items():
-        held = held_out(run, device)
-        answers = held.in_order(answer_all(run, held.videos, held.asked(), RANKED, device))
+    for label, run, held, answers in runs:
         result.rows.extend(_rows(label, False, held.queries, list(map(_predicted, answers)), tious))
         tested = run.labels, tuple((fold.train, fold.held_out) for fold in run.record.folds)
         if tested not in baselines:

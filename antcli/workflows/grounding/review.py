@@ -8,8 +8,9 @@ from antcli.core.segments import Segment, overlaps
 from antcli.data.grounding.answers import Answer
 from antcli.drawing.timelines import Curves, Lane, Timeline
 from antcli.engine.runs import Run
-from antcli.workflows.grounding.answering import answer_all, held_out
-from antcli.workflows.grounding.evaluate import evaluate_runs
+from antcli.metrics.grounding import RANKED
+from antcli.workflows.grounding.answering import answer_held_out
+from antcli.workflows.grounding.evaluate import score_runs
 from antcli.workflows.review import Review, shown
 from antcli.workflows.scores import Evaluation
 
@@ -32,17 +33,16 @@ def timeline(video: str, text: str, answer: Answer, truth: Iterable[Iterable[flo
 def review(run: Run, device: str) -> Review:
     if not run.record.folds[0].held_out:
         return Review(Evaluation([], ["The run held no videos out, so there is nothing to score."]))
-    held = held_out(run, device)
-    answers = held.in_order(answer_all(run, held.videos, held.asked(), _DRAWN, device))
+    held, answers = answer_held_out(run, RANKED, device)
     pairs = list(zip(held.queries, answers, strict=True))
     claims = [
         (moment.score, bool(overlaps(np.array([moment]), query.windows).max() >= 0.5))
         for query, answer in pairs
-        for moment in answer.moments
+        for moment in answer.moments[:_DRAWN]
     ]
     chosen, count = shown(pairs, "held-out queries")
     return Review(
-        evaluate_runs({run.name: run}, (), device),
+        score_runs([(run.name, run, held, answers)], ()),
         claims,
         "A moment's score, against a hit at tIoU 0.5. It ranks, and need not follow the line.",
         [timeline(q.video, q.text, answer, q.windows.tolist()) for q, answer in chosen],
