@@ -42,7 +42,7 @@ def run(folder):
             data / "qvhighlights/eatr_val_preds.jsonl",
         )
         queries, predictions = read_annotations(files[0]), read_predictions(files[1])
-        windows, saliency = zip(*(predictions[str(query.id)] for query in queries), strict=True)
+        windows, saliency, *_ = zip(*(predictions[str(query.id)] for query in queries), strict=True)
 
         def score():
             moment_scores([query.windows for query in queries], windows, TIOUS)

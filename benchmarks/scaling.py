@@ -41,7 +41,7 @@ JOBS = (
         "localize --format csv",
     ),
     (_labelled, "videos", (20, 200, 2000), f"train {ONCE}", f"train eatr {ONCE}", "evaluate"),
-    (_long, "minutes", (1, 60, 600), "sample long.npy", "sample long.npy --every 5min"),
+    (_long, "minutes", (5, 60, 600), "sample long.npy", "sample long.npy --every 5min"),
     (_filmed, "videos", (1, 20, 200), "extract videos --preset timm:resnet18.a1_in1k --size 64"),
 )
 

@@ -1,10 +1,13 @@
 """Opening NumPy files that may be damaged, and never through pickle."""
 
+import io
+import mmap
 import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -47,3 +50,21 @@ def open_archive(path: Path) -> "np.lib.npyio.NpzFile[Any]":
         largest = max((member.file_size for member in archive.infolist()), default=0)
     require_at_most(largest, MAX_PACKED_BYTES, "bytes in one array", path, "divide it")
     return np.lib.npyio.NpzFile(path.open("rb"), own_fid=True)
+
+
+def mapped(path: Path) -> Any:
+    """As `np.load` with `mmap_mode`, but quick on many small files."""
+    with path.open("rb") as file:
+        content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    if content[:8] != np.lib.format.magic(1, 0):
+        return np.load(path, mmap_mode="r")
+    start = 10 + int.from_bytes(content[8:10], "little")
+    shape, is_fortran, dtype = _header(content[8:start])
+    if dtype.hasobject:
+        raise ValueError
+    return np.ndarray(shape, dtype, content, start, order="F" if is_fortran else "C")
+
+
+@lru_cache(4096)
+def _header(text: bytes) -> Any:
+    return np.lib.format.read_array_header_1_0(io.BytesIO(text))

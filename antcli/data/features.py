@@ -14,7 +14,7 @@ from antcli.core.errors import AntcliError
 from antcli.core.files import atomic_path
 from antcli.core.limits import MAX_FEATURE_ROWS, require_at_most
 from antcli.core.progress import track
-from antcli.data.arrays import open_archive, reading_arrays
+from antcli.data.arrays import mapped, open_archive, reading_arrays
 from antcli.data.records import FeatureRecord, read_record, write_record
 
 SUFFIXES = (".npy", ".npz")
@@ -24,7 +24,7 @@ _FIX = "extract or download it again"
 
 def _stored_array(path: Path) -> NDArray[Any]:
     with reading_arrays(path, _FIX):
-        loaded = np.load(path, mmap_mode="r")
+        loaded = mapped(path)
         if not isinstance(loaded, np.ndarray):
             with loaded, open_archive(path) as archive:
                 keys = ["features"] if "features" in archive else archive.files
