@@ -27,7 +27,8 @@ def test_the_demo_beats_the_baselines_and_leaves_a_project(shell, capsys):
         assert mean("manta", "top1_moc") > mean(baseline, "top1_moc")
         assert mean("manta", "brier") < mean(baseline, "brier")
 
-    commands = re.findall("^antcli (.*)", (ROOT / "README.md").read_text("utf-8"), re.MULTILINE)
+    blocks = (ROOT / "README.md").read_text("utf-8").split("```")[1::2]
+    commands = re.findall("^antcli (.*)", "".join(blocks), re.MULTILINE)
     expected = "0 extracted, 80 already done", "10% to 90%", "β 0.5", "report.html"
     for command, text in zip(commands, expected, strict=True):
         assert text in shell(*shlex.split(command))
