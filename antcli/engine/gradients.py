@@ -53,7 +53,10 @@ def batch_totals(
 
 def _over_team(own: Totals, parameters: Sequence[Tensor], team: Team) -> Totals:
     """One all-reduce of all gradients, as in DDP, whose hooks cannot follow our threads."""
-    flat = [own.gradients.get(i, torch.zeros_like(p)).flatten() for i, p in enumerate(parameters)]
+    flat = [
+        own.gradients[i].flatten() if i in own.gradients else p.new_zeros(p.numel())
+        for i, p in enumerate(parameters)
+    ]
     sums = team.summed(torch.cat(flat)).split([parameter.numel() for parameter in parameters])
     tally = None if own.tally is None else own.tally.cpu()
     totals, used = Totals(0, {}, None), set()

@@ -86,12 +86,12 @@ class Trainer:
                     self._end_epoch(book)
                 advance(1)
                 is_due = now - saved >= self._settings.checkpoint_seconds
-                if any(self._team.gathered(bool(caught))):
-                    self._save(checkpoint)
-                    break
-                if is_due or self._step == self._total_steps:
+                is_stopping = any(self._team.gathered(bool(caught)))
+                if is_stopping or is_due or self._step == self._total_steps:
                     self._save(checkpoint)
                     saved = time.perf_counter()
+                if is_stopping:
+                    break
         if stop := max(self._team.gathered(max(caught, default=0))):
             log.warning("Stopped and saved; to go on, repeat the command with --resume.")
             raise KeyboardInterrupt if stop == signal.SIGINT else SystemExit(128 + stop)

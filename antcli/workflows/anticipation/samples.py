@@ -85,19 +85,11 @@ class Samples:
     def timeline(
         self, file: Stored, video: Video, futures: NDArray[np.int16], truth: Benchmark | None = None
     ) -> Timeline:
-        names, times = (
-            self.run.record.classes.names,
-            np.arange(video.frames + 1) / (video.rate or 1),
-        )
-        lanes = (
-            [Lane("Truth", [segments_of(truth.labels(video.name), times, names)])] if truth else []
-        )
-        lanes.append(
-            futures_lane(
-                [segments_of(future, times, names) for future in futures],
-                times[cut := frame_at(file.alpha, video.frames)],
-            )
-        )
+        names, cut = self.run.record.classes.names, frame_at(file.alpha, video.frames)
+        times = np.arange(video.frames + 1) / (video.rate or 1)
+        lanes = [futures_lane([segments_of(row, times, names) for row in futures], times[cut])]
+        if truth:
+            lanes.insert(0, Lane("Truth", [segments_of(truth.labels(video.name), times, names)]))
         unit = "seconds" if video.rate else "frames"
         return Timeline(video.name, lanes, times[-1], times[cut], unit)
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from antcli.core.errors import AntcliError
-from antcli.core.files import read_text, remove_partials, write_text
+from antcli.core.files import read_text, remove_partials, sha256, write_text
 from antcli.core.limits import MAX_FUTURE_FRAMES, MAX_FUTURES, require_at_most
 from antcli.core.progress import counted, log, progress, track
 from antcli.core.ranks import is_first_process, process_count
@@ -94,7 +94,7 @@ def stored_futures(run: Run, wanted: Sequence[Wanted], draw: Draw, device: str) 
 def _model_hash(path: Path) -> bytes:
     if not path.is_file():
         raise AntcliError(f"{path} is missing; restore it, or train again.")
-    return hashlib.sha256(path.read_bytes()).digest()
+    return bytes.fromhex(sha256(path))
 
 
 def _locate(run: Run, model: bytes, wanted: Wanted, draw: Draw) -> Path:

@@ -58,8 +58,7 @@ def held_out_wanted(run: Run, benchmark: Benchmark, alphas: Sequence[float]) -> 
             videos = list(opened.values())
         else:
             videos = [benchmark.labelled_video(name) for name in fold.held_out]
-        if data.protocol == "seconds":
-            videos = [video.timed(data.seconds_per_row) for video in videos]
+        videos = [_timed(run, video) for video in videos]
         for alpha in alphas:
             if data.observe == "recognised":
                 videos = [benchmark.recognised_video(name, alpha) for name in fold.held_out]
