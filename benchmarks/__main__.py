@@ -20,6 +20,7 @@ PARTS = (
     "search_quality",
     "calibration",
     "extraction",
+    "extraction_rate",
     "extraction_memory",
     "watching",
     "scaling",

@@ -15,6 +15,8 @@ from benchmarks.measure import command, real_data, report, seconds
 from benchmarks.plain_extractor import plain_extract
 from tests import i3d_files
 
+CLIP_SECONDS = 10
+
 
 def weights_file(folder):
     """Real weights if the tests' are at hand. Random ones take the same time."""
@@ -33,6 +35,21 @@ def film(path, width, height, length, bit_rate):
             frame.pict_type = av.video.frame.PictureType.NONE
             target.mux(stream.encode(frame))
         target.mux(stream.encode())
+    return path
+
+
+def looped(clip, path, length):
+    """Repeat a clip of `CLIP_SECONDS` for `length` seconds, without encoding it again."""
+    with av.open(path, "w") as target:
+        for start in range(0, length, CLIP_SECONDS):
+            with av.open(clip) as source:
+                if not start:
+                    stream = target.add_stream_from_template(source.streams.video[0])
+                for packet in (packet for packet in source.demux() if packet.size):
+                    shift = int(start / packet.time_base)
+                    packet.pts, packet.dts = packet.pts + shift, packet.dts + shift
+                    packet.stream = stream
+                    target.mux(packet)
     return path
 
 

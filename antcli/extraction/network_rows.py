@@ -1,7 +1,7 @@
 """Stream frames through a backbone, overlapping decoding, scaling, flow and the network."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future
+from enum import Enum, auto
 from functools import cached_property
 from itertools import batched, chain, pairwise
 from typing import Any
@@ -23,6 +23,16 @@ from antcli.runtime.threads import ThreadPool
 # Holds each stream's input for one frame, or None if the frame lies between windows.
 type Inputs = dict[Stream, NDArray[Any]] | None
 
+# A GPU takes thousands of frames a second. With a job for each, threads would queue for the GIL.
+_FRAMES_PER_JOB = 4
+
+
+class _Mark(Enum):
+    """Stands for a frame that is not scaled."""
+
+    UNUSED = auto()
+    REPEATED = auto()
+
 
 class NetworkRows:
     def __init__(self, backbone: Backbone) -> None:
@@ -42,9 +52,7 @@ class NetworkRows:
     ) -> Iterator[NDArray[np.float32]]:
         recipe = self.recipe
         taken = resample(frames, rate_of(recipe.fps, video.fps))
-        pictures = self._pictures(
-            video, padded(taken, recipe.window, recipe.centred), workers.frames
-        )
+        pictures = self._pictures(video, padded(taken, recipe.window, recipe.centred), workers)
         clips = windows(self._inputs(pictures, workers.frames), recipe.window, recipe.stride)
         work = batched(clips, 1 if workers is LIVE else self.backbone.batch, strict=False)
         for block in workers.networks.map(self._encode, work):
@@ -55,25 +63,28 @@ class NetworkRows:
             yield from block
 
     def _pictures(
-        self, video: Footage, frames: Iterable[Any], pool: ThreadPool
+        self, video: Footage, frames: Iterable[Any], workers: Workers
     ) -> Iterator[Picture | None]:
         """Scale each of `frames` that a row needs. A repeated frame gives the same array again."""
-        recipe, framing = self.backbone.recipe, self.backbone.framing
+        recipe, framing = self.recipe, self.backbone.framing
 
-        def scale(frame: Any) -> Picture:
-            return framing.scale(video.pixels(frame))
-
-        def futures() -> Iterator[Future[Picture] | None]:
-            previous = future = None
+        def marked() -> Iterator[Any]:
+            previous = None
             for number, frame in enumerate(frames):
                 if number % recipe.stride >= recipe.frames_seen:
-                    yield None
-                    continue
-                if frame is not previous:
-                    previous, future = frame, pool.executor.submit(scale, frame)
-                yield future
+                    yield _Mark.UNUSED
+                else:
+                    yield _Mark.REPEATED if frame is previous else frame
+                    previous = frame
 
-        return (future.result() if future else None for future in pool.ahead(futures()))
+        def scale(group: Sequence[Any]) -> list[Picture | _Mark]:
+            return [f if isinstance(f, _Mark) else framing.scale(video.pixels(f)) for f in group]
+
+        groups = batched(marked(), 1 if workers is LIVE else _FRAMES_PER_JOB, strict=False)
+        latest = None
+        for picture in chain.from_iterable(workers.frames.map(scale, groups)):
+            latest = latest if isinstance(picture, _Mark) else picture
+            yield None if picture is _Mark.UNUSED else latest
 
     def _inputs(self, pictures: Iterable[Picture | None], pool: ThreadPool) -> Iterator[Inputs]:
         crop, flow = self.backbone.framing.crop, self.flow
@@ -97,7 +108,17 @@ class NetworkRows:
     @torch.inference_mode()
     def _encode(self, batch: Sequence[list[Any]]) -> NDArray[np.float32]:
         parts = [
-            encoder(torch.from_numpy(np.array([[frame[stream] for frame in w] for w in batch])))
+            encoder(self._stacked([frame[stream] for window in batch for frame in window]))
             for stream, encoder in self.backbone.encoders.items()
         ]
         return torch.cat(parts, dim=1).cpu().numpy()
+
+    def _stacked(self, inputs: Sequence[NDArray[Any]]) -> torch.Tensor:
+        """Stack the frames of whole windows to (windows, frames, size, size, channels).
+
+        torch copies them all without the GIL. It reuses pinned memory, which a GPU reads directly.
+        """
+        frames, is_pinned = [*map(torch.from_numpy, inputs)], self.backbone.device.type == "cuda"
+        shape = len(frames), *frames[0].shape
+        stack = torch.empty(shape, dtype=frames[0].dtype, pin_memory=is_pinned)
+        return torch.stack(frames, out=stack).unflatten(0, (-1, self.recipe.window))

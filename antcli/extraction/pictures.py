@@ -77,10 +77,11 @@ class Framing:
         else:
             whole = int if self.resize == "torchvision" else round
             shape = [whole(side * self.short_side / min(sides)) for side in sides]
-        image = torch.from_numpy(stored.rgb)[None].permute(0, 3, 1, 2)
+        # NumPy makes the views, as torch would let go of the GIL for each and have to wait for it.
+        image = torch.from_numpy(stored.rgb.reshape(1, *stored.rgb.shape).transpose(0, 3, 1, 2))
         smooth = self.resize != "opencv"
         scaled = F.interpolate(image, shape, mode=self.interpolation, antialias=smooth)
-        return stored.orientation.upright(scaled[0].permute(1, 2, 0).numpy())
+        return stored.orientation.upright(scaled.numpy()[0].transpose(1, 2, 0))
 
     def crop[Value: np.generic](self, scaled: NDArray[Value]) -> NDArray[Value]:
         """Crop `scaled` (height, width, channels) to its centre (size, size, channels)."""

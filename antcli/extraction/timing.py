@@ -95,10 +95,17 @@ def resample[Frame](frames: Iterable[Timed[Frame]], fps: Fraction) -> Iterator[F
     shown = None
     emitted = 0
     for timed in frames:
-        while shown and emitted < int(timed.start * fps + _HALF):
+        due = _outputs_before(timed.start, fps)
+        while shown and emitted < due:
             yield shown.frame
             emitted += 1
         shown = timed
-    while shown and emitted < max(1, int(shown.end * fps + _HALF)):
+    while shown and emitted < max(1, _outputs_before(shown.end, fps)):
         yield shown.frame
         emitted += 1
+
+
+def _outputs_before(seconds: Fraction, fps: Fraction) -> int:
+    """Round `seconds` × `fps` half up, in integers, which are far quicker than fractions."""
+    denominator = seconds.denominator * fps.denominator
+    return (2 * seconds.numerator * fps.numerator + denominator) // (2 * denominator)
