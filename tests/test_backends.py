@@ -11,20 +11,27 @@ from types import ModuleType, SimpleNamespace
 
 import pytest
 import torch
+from safetensors.torch import load_file
 
 import antcli
+from antcli.engine import graphed_loss
 from antcli.methods.anticipation import sampler
 from antcli.nn.cuda_graphs import Graphed, bucket
 from antcli.nn.scan import choice, reference
 from tests.builders import TINY
+from tests.test_fused_blocks import assert_blocks_match_the_layers
 from tests.test_scan import assert_matches_reference, make_inputs
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
 
 def check_triton_on_tiny_inputs():
-    assert_matches_reference(make_inputs([18, 1], width=16, padding=1, seed=1), [18, 1], "triton")
+    assert_matches_reference(make_inputs([10, 1], width=16, padding=1, seed=1), [10, 1], "triton")
     assert_matches_reference(make_inputs([2], directions=1, width=16), [2], "triton")
+    backend = import_module("antcli.nn.scan.triton")
+    backend.FEW_SEQUENCES_TILE = backend.SAMPLING_TILE | {"chunk": 4, "tile": 32}
+    backend.PRODUCT_TILE |= {"chunk": 16}
+    assert_blocks_match_the_layers([17, 2], "triton", width=32, blocks=2, bidirectional=1)
 
 
 def test_triton_matches_the_reference_in_its_interpreter():
@@ -40,29 +47,37 @@ def test_triton_matches_the_reference_in_its_interpreter():
 
 @pytest.mark.parametrize("capability", [80, 90])
 @pytest.mark.parametrize(
-    "name", ["convolve_forward", "convolve_backward", "scan_forward", "scan_backward"]
+    ("name", "tile"),
+    [
+        ("convolve_forward", "CONVOLVE_TILE"),
+        ("convolve_backward", "CONVOLVE_TILE"),
+        ("scan_forward", "SAMPLING_TILE"),
+        ("scan_backward", "TRAINING_TILE"),
+        ("project", "PRODUCT_TILE"),
+        ("select", "PRODUCT_TILE"),
+    ],
 )
-def test_triton_compiles_ahead_of_time(name, capability, tmp_path, monkeypatch):
+def test_triton_compiles_ahead_of_time(name, tile, capability, tmp_path, monkeypatch):
     triton = pytest.importorskip("triton")
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
     backend = import_module("antcli.nn.scan.triton")
-    kernel = getattr(backend.triton_kernels, name)
-    sizes = backend.SCAN_TILE if "scan" in name else backend.CONVOLVE_TILE
-    sizes = sizes | {"directions": 2, "taps": 3, "states": 16, "training": True}
-    types = {"lengths": "*i64", "rows": "i32", "channels": "i32"} | dict.fromkeys(
-        sizes, "constexpr"
-    )
+    kernel = (vars(backend.triton_kernels) | vars(backend.triton_block_kernels))[name]
+    sizes = {"channels": 128, "width": 64, "rank": 4, "directions": 2, "taps": 3, "states": 16}
+    sizes |= dict.fromkeys(["training", "shared_rates", "has_next"], True)
+    sizes |= getattr(backend, tile) | {"precision": backend.PRODUCT_PRECISION}
+    types = {"lengths": "*i64", "rows": "i32"} | dict.fromkeys(sizes, "constexpr")
     source = triton.compiler.ASTSource(
         kernel,
         {argument: types.get(argument, "*fp32") for argument in kernel.arg_names},
         {argument: sizes[argument] for argument in kernel.arg_names if argument in sizes},
     )
+    options = {key: value for key, value in sizes.items() if key.startswith("num_")}
     target = triton.backends.compiler.GPUTarget("cuda", capability, 32)
-    compiled = triton.compile(source, target, backend.COMPILE_OPTIONS)
+    compiled = triton.compile(source, target, backend.COMPILE_OPTIONS | options)
     assert "fma.rn.f32" in compiled.asm["ptx"]
     assert f"sm_{capability}" in compiled.asm["ptx"]
     assert compiled.asm["cubin"]
-    assert compiled.metadata.shared <= 48 * 1024
+    assert compiled.metadata.shared <= 99 * 1024  # what the smallest cards since Ampere have
 
 
 @pytest.fixture
@@ -148,8 +163,7 @@ def test_the_padded_path_of_cuda_graphs_draws_the_same_futures(project, monkeypa
     plain = antcli.sample(run=run, **options).futures(0.3)
     for file in (run.folder / "futures").iterdir():
         file.unlink()
-    monkeypatch.setattr(sampler, "_GRAPHED_DEVICES", ("cpu",))
-    monkeypatch.setattr(sampler, "Graphed", lambda function: function)
+    monkeypatch.setattr(sampler, "is_graphed", lambda device: True)
     padded = antcli.sample(run=run, **options).futures(0.3)
     assert all((plain[video] == padded[video]).mean() > 0.999 for video in plain)
 
@@ -163,12 +177,37 @@ def test_gpu_back_ends_match_the_reference(backend, lengths):
 
 
 @needs_cuda
+@pytest.mark.parametrize("width", [32, 64, 128])
+@pytest.mark.parametrize("lengths", [[1], [700, 411], [1, 33, 8, 3, 64, 65, 16, 17, 130]])
+def test_fused_gpu_kernels_match_the_layers(lengths, width):
+    assert_blocks_match_the_layers(lengths, "triton", "cuda", width=width, bidirectional=2)
+
+
+@needs_cuda
 def test_a_graph_follows_its_inputs(caplog):
-    graphed = Graphed(lambda a, b: (a @ b).sin())
-    for size in (3, 5, 3):
+    calls = []
+    graphed = Graphed(lambda a, b: calls.append(len(a)) or [(a @ b).sin()])
+    for size in (3, 5) * 4:
         a, b = torch.randn(2, size, size, device="cuda")
-        torch.testing.assert_close(graphed(a, b), (a @ b).sin())
+        torch.testing.assert_close(graphed(a, b), [(a @ b).sin()])
+    assert calls == [3, 5, 3, 3, 5]  # plainly, then captured, and the first graph's check
     assert not caplog.text
+
+
+@needs_cuda
+@pytest.mark.parametrize("generator", ["manta", "mixant", "gtan"])
+def test_graphs_train_the_weights_of_plain_calls(generator, project, monkeypatch, caplog):
+    overrides = {"model.generator": generator, "model.dropout": 0.3, "train.epochs": 4}
+    overrides |= {"model.self_conditioning": True, "train.batch_size": 2}
+
+    def train():
+        run = antcli.train("manta-fast-direct", overrides=overrides, device="cuda")
+        return load_file(next(run.folder.rglob("*.safetensors")))
+
+    graphed = train()
+    assert "CUDA graphs" not in caplog.text
+    monkeypatch.setattr(graphed_loss, "is_graphed", lambda device: False)
+    torch.testing.assert_close(graphed, train(), rtol=1e-2, atol=1e-3)
 
 
 @needs_cuda

@@ -22,8 +22,8 @@ class Standardiser(nn.Module):
         rows, (sums, squares) = 0, torch.zeros(2, len(self.mean), dtype=torch.float64)
         for features in map(torch.Tensor.double, videos):
             rows += len(features)
-            sums += features.sum(0)
-            squares += features.square().sum(0)
+            sums += features.sum(0).cpu()
+            squares += features.square().sum(0).cpu()
         mean = sums / max(rows, 1)
         variance = float((squares / max(rows, 1) - mean.square()).mean())
         self.mean.copy_(mean)

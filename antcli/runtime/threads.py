@@ -5,26 +5,42 @@ through the whole network keeps its activations in cache, and its result cannot 
 cores there are.
 """
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 lazy import torch
+
+_worker = threading.local()  # While a job of `ThreadPool.map` runs, `pool` is its pool.
 
 
 @dataclass(frozen=True)
 class ThreadPool:
     executor: ThreadPoolExecutor
     count: int
+    unfinished: set[object] = field(default_factory=set, compare=False)  # the jobs of `map`
 
     def map[Job, Result](
         self, function: Callable[[Job], Result], jobs: Iterable[Job]
     ) -> Iterator[Result]:
         """Yield the results in order. Jobs are taken only a little ahead of them."""
-        futures = (self.executor.submit(function, job) for job in jobs)
-        return (future.result() for future in self.ahead(futures))
+
+        def run(job: Job, token: object) -> Result:
+            _worker.pool = self
+            try:
+                return function(job)
+            finally:
+                _worker.pool = None
+                self.unfinished.discard(token)
+
+        def submit(job: Job) -> Future[Result]:
+            self.unfinished.add(token := object())
+            return self.executor.submit(run, job, token)
+
+        return (future.result() for future in self.ahead(map(submit, jobs)))
 
     def alone[Result](self, work: Callable[[], Result]) -> Result:
         """Run a single job on the calling thread, and let each of its operations use all cores."""
@@ -43,6 +59,24 @@ class ThreadPool:
                 yield pending.popleft()
         while pending:
             yield pending.popleft()
+
+
+def share(work: Callable[[int, int], None], most: int) -> None:
+    """Call `work(part, parts)` for each of at most `most` parts, with the help of idle workers.
+
+    The workers are those of the pool whose job calls this. The result must not depend on `parts`.
+    """
+    pool: ThreadPool | None = getattr(_worker, "pool", None)
+    if pool is None or (parts := min(most, pool.count // len(pool.unfinished))) < 2:
+        return work(0, 1)
+    others = [pool.executor.submit(work, part, parts) for part in range(1, parts)]
+    work(0, parts)
+    for part, future in enumerate(others, 1):
+        # Waiting for a part that no worker has begun could leave every worker waiting.
+        if future.cancel():
+            work(part, parts)
+        else:
+            future.result()
 
 
 @contextmanager

@@ -78,7 +78,7 @@ class StepsTraining(TrainingModule[Recogniser]):
             copies_among(fold.fingerprints),
             steps.settings.members,
         )
-        self._rows = FeatureCache[int](lambda i: self.poolings[i].read(videos[i].video))
+        self._rows = FeatureCache[int, Floats32](lambda i: self.poolings[i].read(videos[i].video))
         classes, durations = (np.concatenate(parts) for parts in zip(*self.procedures, strict=True))
         of_steps = durations[classes != self._background]
         usual = float(np.median(of_steps if len(of_steps) else durations))

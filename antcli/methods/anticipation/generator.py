@@ -45,6 +45,10 @@ class Generator(nn.Module, ABC):
     def at_time(self, times: Tensor, dropout: Dropout = NO_DROPOUT) -> Denoiser:
         """Return the network at diffusion `times` (B or 1,), precomputing what depends on them."""
 
+    def at_steps(self, times: Tensor) -> list[Denoiser]:
+        """Return the network at each of the sampler's `times`. It may use reduced precision."""
+        return [self.at_time(time) for time in times.split(1)]
+
     def forward(self, inputs: Inputs, times: Tensor, dropout: Dropout = NO_DROPOUT) -> Estimate:
         return self.at_time(times, dropout)(inputs)
 

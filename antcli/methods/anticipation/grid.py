@@ -86,12 +86,12 @@ class ObservedFeatures:
         """Read the features (rows, channels) of the selected frames."""
         return np.ascontiguousarray(self.video.read(self._rows))
 
-    def observe(self, grid: TimeGrid, rows: Floats32) -> Tensor:
+    def observe(self, grid: TimeGrid, rows: Floats32 | Tensor) -> Tensor:
         """Average `rows`, the array that `read()` returned, within each observed row of `grid`.
 
         The result is (observed rows, channels). It uses no feature that saw the cut or beyond.
         """
-        values = torch.from_numpy(rows)
+        values = torch.as_tensor(rows)
         usable = np.searchsorted(self._rows, self.video.frame_time_base.rows_before(grid.cut))
         if not (usable and grid.cut):
             return values[:0]
@@ -105,5 +105,5 @@ class ObservedFeatures:
         firsts, counts = bounds[:-1].clip(max=len(frames) - 1), np.diff(bounds).clip(min=1)
         offsets = np.cumsum(counts) - counts
         members = np.arange(counts.sum()) + np.repeat(firsts - offsets, counts)
-        indices = torch.from_numpy(slots[members])
-        return embedding_bag(indices, values, torch.from_numpy(offsets), mode="mean")
+        both = torch.from_numpy(np.concatenate([slots[members], offsets])).to(values.device)
+        return embedding_bag(both[: len(members)], values, both[len(members) :], mode="mean")

@@ -4,6 +4,7 @@ MixANT and MANTA's ablations are the same blocks around other mixers.
 """
 
 from collections.abc import Callable
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -16,6 +17,10 @@ from antcli.nn.attention import Attention
 from antcli.nn.diffusion import sinusoids
 from antcli.nn.dropout import NO_DROPOUT, Dropout
 from antcli.nn.mamba import Mamba
+from antcli.nn.scan import BlockWeights, block_backend, fuse
+
+# Maps h (B, L, width) to its value after one block or more, and any experts' probabilities.
+type _Blocks = Callable[[Tensor, Inputs], tuple[Tensor, Tensor | None]]
 
 
 def _mixer(settings: ModelSettings, block: int) -> Mamba | Attention:
@@ -42,18 +47,33 @@ class MantaBlock(nn.Module):
         self.linear = nn.Linear(width, width)
         self.time = nn.Linear(4 * width, 2 * width)
 
-    def at_time(
-        self, time: Tensor, dropout: Dropout
-    ) -> Callable[[Tensor, Inputs], tuple[Tensor, Tensor | None]]:
-        """Return the block at `time` (B or 1, 4 * width): h (B, L, width) -> h and its routing."""
+    def _modulation(self, time: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the scale and the shift (B or 1, 1, width) of the block's update at `time`."""
         scale, shift = self.time(time)[:, None].chunk(2, dim=-1)
-        scale = 1 + scale
+        return 1 + scale, shift
+
+    def _merged_output(self) -> Tensor:
+        """The mixer's output projection, the gain and the linear layer are one linear map."""
+        return (self.linear.weight * self.gain) @ self.mixer.output.weight
+
+    def fused_weights(self) -> BlockWeights:
+        """Collect the weights of a block whose mixer is Mamba without experts."""
+        mamba, norm = cast(Mamba, self.mixer), self.norm
+        linear = mamba.value.weight, mamba.gate.weight, self._merged_output()
+        return BlockWeights(norm.weight, norm.bias, *linear, mamba.scan_weights())
+
+    def fused_modulation(self, time: Tensor) -> Tensor:
+        """Return the scale and the shift (times, 2, width), with the bias in the shift."""
+        scale, shift = self._modulation(time)
+        return torch.cat([scale, torch.addcmul(shift, self.linear.bias, scale)], dim=1)
+
+    def at_time(self, time: Tensor, dropout: Dropout) -> _Blocks:
+        """Return the block at `time` (B or 1, 4 * width)."""
+        scale, shift = self._modulation(time)
         # The bias is folded into the shift, unless dropout comes between them.
         bias = self.linear.bias
         shift = shift if dropout.rate else torch.addcmul(shift, bias, scale)
-        mix = self.mixer.prepared()
-        # The mixer's output projection, the gain and the linear layer are one linear map.
-        merged = (self.linear.weight * self.gain) @ self.mixer.output.weight
+        mix, merged = self.mixer.prepared(), self._merged_output()
 
         def block(h: Tensor, inputs: Inputs) -> tuple[Tensor, Tensor | None]:
             mixed, routing = mix(self.norm(h), inputs.lengths, inputs.observed)
@@ -88,7 +108,23 @@ class Manta(Generator):
 
     def at_time(self, times: Tensor, dropout: Dropout = NO_DROPOUT) -> Denoiser:
         time = self.time(sinusoids(times, self.width))
-        blocks = [block.at_time(time, dropout) for block in self._blocks]
+        return self._denoiser([block.at_time(time, dropout) for block in self._blocks], dropout)
+
+    @torch.no_grad()
+    def at_steps(self, times: Tensor) -> list[Denoiser]:
+        """Take Mamba blocks without experts through fused kernels, where the device has them."""
+        is_plain = all(isinstance(b.mixer, Mamba) and not b.mixer.router for b in self._blocks)
+        if not (is_plain and (backend := block_backend(self.output.weight))):
+            return super().at_steps(times)
+        run = fuse([block.fused_weights() for block in self._blocks], backend)
+        time = self.time(sinusoids(times, self.width))
+
+        def at(modulations: Tensor) -> Denoiser:
+            return self._denoiser([lambda h, inputs: (run(h, inputs.lengths, modulations), None)])
+
+        return [*map(at, torch.stack([b.fused_modulation(time) for b in self._blocks], dim=1))]
+
+    def _denoiser(self, blocks: list[_Blocks], dropout: Dropout = NO_DROPOUT) -> Denoiser:
         label_weight = self.input.weight[:, : 2 * self.classes]
 
         def denoise(inputs: Inputs) -> Estimate:

@@ -83,8 +83,15 @@ class AnticipationModel(nn.Module):
         return condition + positions
 
     def at_time(self, times: Tensor, dropout: Dropout = NO_DROPOUT) -> Denoiser:
-        """Return the denoiser at `times`. For a posterior, the generator adjusts a Markov chain."""
-        denoise = self.generator.at_time(times, dropout)
+        return self._as_output(self.generator.at_time(times, dropout), times)
+
+    def at_steps(self, times: Tensor) -> list[Denoiser]:
+        """Return the denoiser at each of the sampler's `times`."""
+        pairs = zip(self.generator.at_steps(times), times.split(1), strict=True)
+        return [self._as_output(denoise, time) for denoise, time in pairs]
+
+    def _as_output(self, denoise: Denoiser, times: Tensor) -> Denoiser:
+        """Give `denoise` the recipe's kind of output. A posterior adjusts a Markov chain."""
         if self.recipe.model.output != "posterior":
             return denoise
         alpha_bar = self.alphas_cumprod[times, None, None]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import groupby, islice
+from itertools import batched, chain, groupby, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,12 +17,12 @@ from antcli.data.classes import Classes
 from antcli.data.predictions import Forecast
 from antcli.data.video import Video
 from antcli.engine.protocols import Requests
-from antcli.methods.anticipation.generator import Denoiser, Inputs
+from antcli.methods.anticipation.generator import Inputs
 from antcli.methods.anticipation.grid import ObservedFeatures, TimeGrid
 from antcli.methods.anticipation.model import AnticipationModel
 from antcli.methods.anticipation.seconds import SecondsProtocol, ending_once
 from antcli.metrics.anticipation import REACH, frame_at
-from antcli.nn.cuda_graphs import Graphed, bucket
+from antcli.nn.cuda_graphs import Graphed, bucket, is_graphed
 from antcli.nn.diffusion import ddim_sample, ddim_times
 from antcli.runtime.distributed import DistributedContext
 from antcli.runtime.micro_batches import split_by_length
@@ -30,7 +30,7 @@ from antcli.runtime.threads import ThreadPool
 from antcli.tasks.anticipation.requests import FuturesRequest
 from antcli.tasks.anticipation.seeding import video_random
 
-_GRAPHED_DEVICES = ("cuda",)
+_OBSERVATIONS_AT_ONCE = 64  # whose futures share a GPU's batches
 
 
 class Observation(NamedTuple):
@@ -74,59 +74,91 @@ def _condition(
     return model.encode(features.observe(grid, rows), torch.tensor([features.video.frames]))
 
 
+type _Future = tuple[Observation, int]  # with its number
+
+
 class Sampler:
     @torch.inference_mode()
     def __init__(self, model: AnticipationModel, steps: int, seed: int) -> None:
         self._model, self._seed = model, seed
-        self._times = ddim_times(steps, model.recipe.sample.spacing, model.recipe.train.least_noise)
-        times = torch.tensor(self._times, device=model.device).split(1)
-        self._graphed = model.device.type in _GRAPHED_DEVICES
-        self._denoisers: list[Callable[..., Tensor]]  # of the fields of `Inputs`
+        times = ddim_times(steps, model.recipe.sample.spacing, model.recipe.train.least_noise)
+        denoisers = model.at_steps(torch.tensor(times, device=model.device))
 
-        def answer(denoise: Denoiser, *inputs: Tensor) -> Tensor:
-            return model.labels(denoise(Inputs(*inputs)))
+        def all_steps(noise: Tensor, *known: Tensor) -> list[Tensor]:
+            def denoise(step: int, noisy: Tensor, previous: Tensor) -> Tensor:
+                if not model.recipe.model.self_conditioning:
+                    previous = torch.zeros_like(previous)
+                return model.labels(denoisers[step](Inputs(noisy, previous, *known)))
 
-        if self._graphed:  # with the time as an input, one graph serves every step
-            graph = Graphed(lambda time, *inputs: answer(model.at_time(time), *inputs))
-            self._denoisers = [partial(graph, time) for time in times]
-        else:
-            self._denoisers = [partial(answer, model.at_time(time)) for time in times]
+            return [ddim_sample(denoise, noise, times)]
+
+        self._all_steps = Graphed(all_steps)
 
     def sample(
         self, observations: Sequence[Observation], count: int, pool: ThreadPool
     ) -> Iterator[LabelArray]:
         """Yield `count` futures (count, frames) for each observation, in order."""
-        groups = [split_by_length([o.grid.rows] * count, self._model.device) for o in observations]
-        jobs = ((o, group) for o, own in zip(observations, groups, strict=True) for group in own)
-        processes = DistributedContext(self._model.device.type)
-        results = processes.map(pool, lambda job: self._draw_rows(*job), jobs)
-        for observation, own in zip(observations, groups, strict=True):
-            yield observation.to_frames(np.concatenate(list(islice(results, len(own)))))
+        device = self._model.device
+        at_once = _OBSERVATIONS_AT_ONCE if is_graphed(device) else 1
+        batches = list(batched(observations, at_once, strict=False))
+        groups = [
+            split_by_length([o.grid.rows for o in batch for _ in range(count)], device)
+            for batch in batches
+        ]
+        jobs = (
+            [(batch[index // count], index % count) for index in group]
+            for batch, own in zip(batches, groups, strict=True)
+            for group in own
+        )
+        results = DistributedContext(device.type).map(pool, self._draw_rows, jobs)
+        for batch, own in zip(batches, groups, strict=True):
+            drawn = dict(zip(chain(*own), chain(*islice(results, len(own))), strict=True))
+            for number, observation in enumerate(batch):
+                futures = [drawn[number * count + future] for future in range(count)]
+                yield observation.to_frames(np.stack(futures))
 
     @torch.inference_mode()
-    def _draw_rows(self, observation: Observation, futures: Sequence[int]) -> LabelArray:
-        """Draw the numbered futures (len(futures), rows), each from noise of its own."""
-        model, rows = self._model, observation.grid.rows
-        randoms = (video_random(self._seed, observation.video, future) for future in futures)
-        noise = np.stack([r.standard_normal((rows, model.classes), np.float32) for r in randoms])
-        noise *= model.recipe.sample.temperature
-        padded = bucket(rows) if self._graphed else rows
-        start = F.pad(torch.from_numpy(noise).to(model.device), (0, 0, 0, padded - rows))
-        condition = F.pad(observation.condition, (0, 0, 0, padded - len(observation.condition)))
-        cut = torch.tensor([observation.grid.observed], device=model.device)
-        condition = model.add_positions(condition[None], cut)
-        lengths = torch.full((len(futures),), rows, device=model.device)
-        observed = torch.full_like(lengths, len(observation.condition))
+    def _draw_rows(self, futures: Sequence[_Future]) -> list[LabelArray]:
+        """Draw each future's labels (rows,) from noise of its own. The longest comes first."""
+        model, device = self._model, self._model.device
+        rows = [observation.grid.rows for observation, _ in futures]
+        padded = bucket(rows[0]) if is_graphed(device) else rows[0]
+        noise = np.zeros((len(futures), padded, model.classes), np.float32)
+        for own, (observation, number) in zip(noise, futures, strict=True):
+            random = video_random(self._seed, observation.video, number)
+            random.standard_normal(dtype=np.float32, out=own[: observation.grid.rows])
+        start = torch.from_numpy(noise).to(device) * model.recipe.sample.temperature
+        observed = [len(observation.condition) for observation, _ in futures]
+        lengths = torch.tensor([rows, observed], device=device)
+        (clean,) = self._all_steps(start, self._conditions(futures, padded), *lengths)
 
-        def denoise(step: int, noisy: Tensor, previous: Tensor) -> Tensor:
-            if not model.recipe.model.self_conditioning:
-                previous = torch.zeros_like(previous)
-            return self._denoisers[step](noisy, previous, condition, lengths, observed)
+        labels: list[LabelArray] = []
+        for own, first in _by_observation(futures):
+            grid = futures[first][0].grid
+            found = clean[first : first + own, : grid.rows]
+            if model.recipe.in_seconds:
+                labels.extend(ending_once(found.cpu().numpy(), grid.observed).astype(np.int16))
+            else:
+                labels.extend(found.argmax(-1).short().cpu().numpy())
+        return labels
 
-        clean = ddim_sample(denoise, start, self._times)[:, :rows].cpu().numpy()
-        if model.recipe.in_seconds:
-            return ending_once(clean, observation.grid.observed).astype(np.int16)
-        return np.asarray(clean.argmax(axis=-1), np.int16)
+    def _conditions(self, futures: Sequence[_Future], rows: int) -> Tensor:
+        """Pad the futures' conditions to (B, rows, any), or (1, rows, any) if they share one."""
+        counts, firsts = zip(*_by_observation(futures), strict=True)
+        seen = [futures[first][0] for first in firsts]
+        padded = torch.stack([F.pad(o.condition, (0, 0, 0, rows - len(o.condition))) for o in seen])
+        cuts = torch.tensor([o.grid.observed for o in seen], device=padded.device)
+        conditions = self._model.add_positions(padded, cuts)
+        if len(seen) == 1:
+            return conditions
+        return conditions.repeat_interleave(cuts.new_tensor(counts), dim=0)
+
+
+def _by_observation(futures: Sequence[_Future]) -> Iterator[tuple[int, int]]:
+    """Yield the count and the first index of each run of futures that share an observation."""
+    for _, run in groupby(range(len(futures)), lambda index: id(futures[index][0])):
+        first, *others = run
+        yield 1 + len(others), first
 
 
 def answer_requests(

@@ -12,6 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 from antcli.core.array_types import Floats, LabelArray
 from antcli.core.progress import track
 from antcli.data.feature_cache import FeatureCache
+from antcli.engine.graphed_loss import GraphedLoss
 from antcli.engine.training_module import LossOutput, MicroBatchLoss, TrainingModule
 from antcli.methods.anticipation.balance import with_balance
 from antcli.methods.anticipation.examples import Example, Examples, LabelledVideos
@@ -20,6 +21,7 @@ from antcli.methods.anticipation.grid import ObservedFeatures, TimeGrid
 from antcli.methods.anticipation.model import AnticipationModel
 from antcli.methods.anticipation.seconds import TimedExamples
 from antcli.metrics.anticipation import ALPHAS, REACH, frame_at
+from antcli.nn.cuda_graphs import bucket, is_graphed
 from antcli.nn.diffusion import TIMES, add_noise
 from antcli.nn.dropout import Dropout
 from antcli.runtime.micro_batches import split_by_length
@@ -39,6 +41,17 @@ def _class_weights(videos: Sequence[LabelArray], classes: int, balance: float) -
     return np.asarray(weights / (weights @ frequencies))
 
 
+def _device_cache(device: torch.device) -> FeatureCache[ObservedFeatures, Tensor]:
+    """A GPU keeps features in a quarter of its free memory, as sending them would starve it."""
+
+    def read(features: ObservedFeatures) -> Tensor:
+        return torch.from_numpy(features.read()).to(device)
+
+    if device.type == "cuda":
+        return FeatureCache(read, torch.cuda.mem_get_info(device)[0] // 4)
+    return FeatureCache(read)
+
+
 class DiffusionTraining(TrainingModule[AnticipationModel]):
     def __init__(self, model: AnticipationModel, videos: LabelledVideos) -> None:
         self.model = model
@@ -48,8 +61,9 @@ class DiffusionTraining(TrainingModule[AnticipationModel]):
             self.examples = TimedExamples(model.recipe, videos, model.classes)
         else:
             self.examples = Examples(model.recipe, videos)
-        self._cache, observed = FeatureCache(ObservedFeatures.read), self.examples.features
-        read = (torch.from_numpy(self._cache[each]) for each in track(observed, "Reading features"))
+        self._error = GraphedLoss(self._denoising_error, model)
+        self._cache, observed = _device_cache(model.device), self.examples.features
+        read = (self._cache[each] for each in track(observed, "Reading features"))
         model.fit_standardisation(observed, read)
         if model.recipe.model.output == "posterior":
             model.fit_transitions(e.labels for e in self.examples.epoch(np.random.default_rng(0)))
@@ -80,6 +94,8 @@ class DiffusionTraining(TrainingModule[AnticipationModel]):
         targets = [torch.from_numpy(example.labels).long() for example in examples]
         lengths = torch.tensor([len(target) for target in targets], device=device)
         labels = pad_sequence(targets, batch_first=True).to(device)
+        if is_graphed(device):
+            labels = F.pad(labels, (0, bucket(labels.shape[1]) - labels.shape[1]))
         clean = F.one_hot(labels, model.classes).float()
         position = torch.arange(clean.shape[1], device=device)
 
@@ -93,17 +109,34 @@ class DiffusionTraining(TrainingModule[AnticipationModel]):
         least = train.least_noise
         times = torch.randint(least, TIMES, lengths.shape, generator=generator, device=device)
         noise = torch.randn(clean.shape, generator=generator, device=device)
-        denoise = model.at_time(times, Dropout(model.recipe.model.dropout, generator))
         noisy = add_noise(clean, noise, times)
+        weights = torch.where(is_observed, train.past_weight, position < lengths[:, None])
+        targets = [clean, self._weights[labels] * weights]
+        inputs = condition, noisy, lengths, cuts, times
+        return self._error(generator, *inputs, *targets, self.routing_counts, self_condition)
+
+    def _denoising_error(
+        self,
+        generator: torch.Generator,
+        condition: Tensor,
+        noisy: Tensor,
+        lengths: Tensor,
+        cuts: Tensor,
+        times: Tensor,
+        clean: Tensor,
+        weights: Tensor,
+        routing_counts: Tensor | None,
+        self_condition: bool,
+    ) -> Tensor | LossOutput:
+        model = self.model
+        denoise = model.at_time(times, Dropout(model.recipe.model.dropout, generator))
         inputs = Inputs(noisy, torch.zeros_like(clean), condition, lengths, cuts)
         if self_condition:
             with torch.no_grad():
                 inputs = inputs._replace(previous=model.labels(denoise(inputs)))
         estimate = denoise(inputs)
-        errors = model.errors(estimate, clean)
-        weights = torch.where(is_observed, train.past_weight, position < lengths[:, None])
-        loss = (errors * self._weights[labels] * weights).sum()
-        return with_balance(loss, estimate.routing, self.routing_counts, train)
+        loss = (model.errors(estimate, clean) * weights).sum()
+        return with_balance(loss, estimate.routing, routing_counts, model.recipe.train)
 
     def _encode(
         self, examples: Sequence[Example], generator: torch.Generator

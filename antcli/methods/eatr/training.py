@@ -52,7 +52,9 @@ class EatrTraining(TrainingModule[Eatr]):
     def __init__(self, model: Eatr, queries: Sequence[TrainingQuery]) -> None:
         self.model, self._queries = model, queries
         clips = {each.query.video: each.clips for each in queries}
-        self._features: FeatureCache[str] = FeatureCache(lambda video: clips[video].read())
+        self._features: FeatureCache[str, Floats32] = FeatureCache(
+            lambda video: clips[video].read()
+        )
         model.fit_cues((self._features[video] for video in clips), [q.sentence for q in queries])
         if model.library:
             sentences = np.stack([each.sentence.pooled for each in queries])

@@ -1,6 +1,7 @@
 """The CPU back end: the numba kernels behind autograd."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -8,10 +9,12 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from antcli.nn.scan import cpu_kernels
-from antcli.nn.scan.operator import ScanWeights
+from antcli.nn.scan import cpu_block_kernels, cpu_kernels
+from antcli.nn.scan.operator import BlockWeights, FusedBlocks, ScanWeights
+from antcli.runtime.threads import share
 
 _NO_CHECKPOINTS = np.empty((0, 0, 0, 0, 0), np.float32)
+_LEAST_SHARED_ROWS = 200  # for each further worker; fewer take less time than waking it
 
 
 def _arrays(tensors: Iterable[Tensor]) -> tuple[Any, ...]:
@@ -41,11 +44,15 @@ class _Scan(torch.autograd.Function):
         return *grads[:2], None, *grads[2:]
 
 
-def scan(x: Tensor, gate: Tensor, lengths: Tensor, weights: ScanWeights) -> Tensor:
-    # The kernels check no bounds.
+def _check_lengths(lengths: Tensor, x: Tensor) -> None:
+    """The kernels check no bounds."""
     counts = lengths.tolist()
     if len(counts) != len(x) or max(counts) > x.shape[1] or min(counts) < 1:
         raise ValueError(f"lengths {counts} do not fit a batch of {tuple(x.shape)}")
+
+
+def scan(x: Tensor, gate: Tensor, lengths: Tensor, weights: ScanWeights) -> Tensor:
+    _check_lengths(lengths, x)
     if gate.shape != x.shape or weights.rates.shape[2:] != (cpu_kernels.STATES, x.shape[2]):
         raise ValueError(f"the gate or the weights do not fit a batch of {tuple(x.shape)}")
     if torch.is_grad_enabled():
@@ -54,3 +61,30 @@ def scan(x: Tensor, gate: Tensor, lengths: Tensor, weights: ScanWeights) -> Tens
     inputs, result = _arrays([x, gate, lengths]), out.numpy()
     cpu_kernels.forward(*inputs, _arrays(weights), result, result, _NO_CHECKPOINTS)
     return out
+
+
+def fuse(blocks: Sequence[BlockWeights]) -> FusedBlocks:
+    """Each block is two kernels, whose work any idle workers of the calling thread's pool share."""
+    scans = [_arrays(block.scan) for block in blocks]
+    outputs = [cpu_block_kernels.packed_layer(*_arrays([block.output])) for block in blocks]
+    inputs = [
+        (*_arrays(block[:2]), *cpu_block_kernels.packed_layer(torch.cat(block[2:4]).numpy()))
+        for block in blocks
+    ]
+
+    def run(h: Tensor, lengths: Tensor, modulations: Tensor) -> Tensor:
+        _check_lengths(lengths, h)
+        h = h.clone(memory_format=torch.contiguous_format)
+        planes = h.new_empty(4, *h.shape[:2], len(blocks[0].value)).numpy()
+        hidden, counts, by_block = _arrays([h, lengths, modulations])
+        x, y, most = planes[0], planes[2:], 1 + int(counts.sum()) // _LEAST_SHARED_ROWS
+        for done in range(len(blocks) + 1):
+            has_next, directions = done < len(blocks), len(scans[done - 1][0]) if done else 0
+            arrays = hidden, counts, planes[:2], y[:directions], by_block[done - 1]
+            layers = outputs[done - 1], inputs[done % len(blocks)]
+            share(partial(cpu_block_kernels.project, *arrays, *layers, has_next), most)
+            if has_next:
+                share(partial(cpu_kernels.sampling_scan, x, counts, scans[done], y), most)
+        return h
+
+    return run

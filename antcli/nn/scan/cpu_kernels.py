@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from antcli.nn.scan.products import add_product
 from antcli.nn.scan.simd import (
     LANES,
     LOG2_E,
-    add_product,
     add_to,
     exp2_of_product,
     inlined,
@@ -101,6 +101,65 @@ def _selection_scratch(tiles: int, rank: int) -> tuple[Floats, Floats, Floats, F
     return scratch(tiles, CHUNK), scratch(tiles, CHUNK), low_rank, pairs, scratch(tiles, CHUNK)
 
 
+@inlined
+def _scan_tile(
+    selected: tuple[Floats, Floats, Floats, Floats, Floats],
+    weights: Weights,
+    place: tuple[int, int, int, int],
+    state: Floats,
+    decays: Floats,
+    is_rough: bool,
+) -> None:
+    """Take `state` through one tile of a `selected` chunk, and replace v by the scan's output."""
+    (_, v, _, pairs, steps), (d, own, tile, count) = selected, place
+    rates, skip, c = weights[6], weights[7], tile * LANES
+    for i in range(count):
+        store(steps, (tile, i, 0), softplus(load(steps, (tile, i, 0))))
+    for i in range(count):
+        # Two short loops keep more operations in flight than one long one.
+        step2 = load(steps, (tile, i, 0)) * LOG2_E
+        for n in range(STATES):
+            store(decays, (0, n, 0), exp2_of_product(step2, load(rates, (d, own, n, c)), is_rough))
+        value = load(v, (tile, i, 0))
+        drive, y = load(steps, (tile, i, 0)) * value, load(skip, (d, c)) * value
+        for n in range(STATES):
+            h = load(decays, (0, n, 0)) * load(state, (tile, n, 0)) + drive * pairs[i, n]
+            store(state, (tile, n, 0), h)
+            y += h * pairs[i, STATES + n]
+        store(v, (tile, i, 0), y)
+
+
+@kernel
+def sampling_scan(
+    x: Floats, lengths: NDArray[np.int64], weights: Weights, y: Floats, part: int, parts: int
+) -> None:
+    """Write each direction's scan of `x` (B, L, E) to `y` (D, B, L, E), with rough decays.
+
+    Only one of several equal `parts` of the work is done. A part is a run of channel tiles,
+    counted through the directions and the sequences.
+    """
+    _, _, selection, _, step_weight, _, rates, _ = weights
+    sequences, tiles = len(x), x.shape[2] // LANES
+    selected = _selection_scratch(tiles, step_weight.shape[1])
+    v, state, decays = selected[1], scratch(tiles, STATES), scratch(1, STATES)
+    total = len(rates) * sequences * tiles
+    start, stop = total * part // parts, total * (part + 1) // parts
+    for d in range(start // (sequences * tiles), -(-stop // (sequences * tiles))):
+        tiled = _tiled_selection(selection[d])
+        for b, length in enumerate(lengths):
+            before = (d * sequences + b) * tiles
+            low, high = max(0, start - before), min(tiles, stop - before)
+            state.fill(0)
+            for first in range(0, length if low < high else 0, CHUNK):
+                _select(x, weights, tiled, (b, d, length, first), selected)
+                count = min(CHUNK, length - first)
+                for tile in range(low, high):
+                    _scan_tile(selected, weights, (d, 0, tile, count), state, decays, True)
+                    for i in range(count):
+                        at = d, b, _row(d, length, first + i), tile * LANES
+                        store(y, at, load(v, (tile, i, 0)))
+
+
 @kernel
 def forward(
     x: Floats,
@@ -116,11 +175,10 @@ def forward(
     For the backward pass it fills `ungated` (B, L, E) and `checkpoints` (D, B, L / CHUNK, N, E).
     Inference passes `out` as `ungated`, and an empty `checkpoints`.
     """
-    _, _, selection, _, step_weight, _, rates, skip = weights
+    _, _, selection, _, step_weight, _, rates, _ = weights
     directions, tiles = len(rates), x.shape[2] // LANES
     selected = _selection_scratch(tiles, step_weight.shape[1])
-    _, v, _, pairs, steps = selected
-    state, decays = scratch(tiles, STATES), scratch(1, STATES)
+    v, state, decays = selected[1], scratch(tiles, STATES), scratch(1, STATES)
     for d in range(directions):
         tiled = _tiled_selection(selection[d])
         for b, length in enumerate(lengths):
@@ -133,22 +191,9 @@ def forward(
                     c = tile * LANES
                     for n in range(STATES if checkpoints.size else 0):
                         store(checkpoints, (d, b, first // CHUNK, n, c), load(state, (tile, n, 0)))
+                    _scan_tile(selected, weights, (d, own, tile, count), state, decays, False)
                     for i in range(count):
-                        store(steps, (tile, i, 0), softplus(load(steps, (tile, i, 0))))
-                    for i in range(count):
-                        # Two short loops keep more operations in flight than one long one.
-                        step2 = load(steps, (tile, i, 0)) * LOG2_E
-                        for n in range(STATES):
-                            decay = exp2_of_product(step2, load(rates, (d, own, n, c)))
-                            store(decays, (0, n, 0), decay)
-                        value = load(v, (tile, i, 0))
-                        drive, y = load(steps, (tile, i, 0)) * value, load(skip, (d, c)) * value
-                        for n in range(STATES):
-                            h = load(decays, (0, n, 0)) * load(state, (tile, n, 0))
-                            h += drive * pairs[i, n]
-                            store(state, (tile, n, 0), h)
-                            y += h * pairs[i, STATES + n]
-                        t = _row(d, length, first + i)
+                        t, y = _row(d, length, first + i), load(v, (tile, i, 0))
                         store(ungated, (b, t, c), y + load(ungated, (b, t, c)) if d else y)
                     for i in range(count if d == directions - 1 else 0):
                         t = _row(d, length, first + i)
@@ -217,7 +262,7 @@ def backward(
                         c = tile * LANES
                         rate2 = load(rates, (d, own, n, c)) * LOG2_E
                         for i in range(count):
-                            decay = exp2_of_product(load(steps, (tile, i, 0)), rate2)
+                            decay = exp2_of_product(load(steps, (tile, i, 0)), rate2, False)
                             store(history, (0, i, 0), decay)
                         h = load(checkpoints, (d, b, chunk, n, c))
                         for i in range(count):

@@ -3,11 +3,14 @@
 Shapes use D directions, B sequences, L rows, E channels, K taps, R step-size rank and N states.
 """
 
+from collections.abc import Sequence
+from functools import partial
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from antcli.nn.scan.operator import ScanWeights, select
+from antcli.nn.scan.operator import NORM_EPSILON, BlockWeights, FusedBlocks, ScanWeights, select
 
 
 def in_scan_order(rows: Tensor, lengths: Tensor) -> Tensor:
@@ -57,3 +60,19 @@ def scan(x: Tensor, gate: Tensor, lengths: Tensor, weights: ScanWeights) -> Tens
 def gated_sum(y: Tensor, gate: Tensor, lengths: Tensor) -> Tensor:
     """Sum `y` (D, B, L, E), in scan order, over directions, and gate it by `gate` (B, L, E)."""
     return in_scan_order(y, lengths).sum(0) * F.silu(in_scan_order(gate[None], lengths)[0])
+
+
+def _run_blocks(
+    blocks: Sequence[BlockWeights], h: Tensor, lengths: Tensor, modulations: Tensor
+) -> Tensor:
+    mask = torch.arange(h.shape[1], device=h.device) < lengths[:, None]
+    for block, (scale, shift) in zip(blocks, modulations, strict=True):
+        normed = F.layer_norm(h, h.shape[2:], block.norm_weight, block.norm_bias, NORM_EPSILON)
+        x, gate = F.linear(normed, block.value), F.linear(normed, block.gate)
+        update = F.linear(scan(x, gate, lengths, block.scan), block.output)
+        h = h + mask[..., None] * (update * scale + shift)
+    return h
+
+
+def fuse(blocks: Sequence[BlockWeights]) -> FusedBlocks:
+    return partial(_run_blocks, blocks)

@@ -18,8 +18,8 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 # Several registers wide, so that independent chains hide the latency of `exp2_of_product`.
 LANES = 32
 
-_FLOATS = ir.VectorType(ir.FloatType(), LANES)
-_INTEGERS = ir.VectorType(ir.IntType(32), LANES)
+FLOATS = ir.VectorType(ir.FloatType(), LANES)
+INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 
 inlined = njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True)
 
@@ -29,23 +29,23 @@ class _VectorType(types.Type):
         super().__init__(name=f"float32x{LANES}")
 
 
-_vector = _VectorType()
+vector = _VectorType()
 
 
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _FLOATS)
+        super().__init__(manager, numba_type, FLOATS)
 
 
-def _as_vectors(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+def as_vectors(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
     """Return the `arguments` of a call as vectors, repeating each scalar across the lanes."""
     vectors = []
     for value, kind in zip(arguments, signature.args, strict=True):
-        if kind != _vector:
+        if kind != vector:
             scalar = context.cast(builder, value, kind, types.float32)
-            first = builder.insert_element(_FLOATS(ir.Undefined), scalar, ir.IntType(32)(0))
-            value = builder.shuffle_vector(first, first, _INTEGERS(None))
+            first = builder.insert_element(FLOATS(ir.Undefined), scalar, ir.IntType(32)(0))
+            value = builder.shuffle_vector(first, first, INTEGERS(None))
         vectors.append(value)
     return vectors
 
@@ -53,14 +53,14 @@ def _as_vectors(context: Any, builder: Any, signature: Any, arguments: Any) -> l
 def _define_operator(function: Callable[..., Any], instruction: str) -> None:
     @type_callable(function)
     def result_type(context: Any) -> Any:
-        return lambda left, right: _vector if _vector in (left, right) else None
+        return lambda left, right: vector if vector in (left, right) else None
 
     @lower_builtin(function, _VectorType, _VectorType)
     @lower_builtin(function, _VectorType, types.Number)
     @lower_builtin(function, types.Number, _VectorType)
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         # Fused multiply-add only: reassociation would undo the rounding trick in `exp2_of_product`.
-        operands = _as_vectors(context, builder, signature, arguments)
+        operands = as_vectors(context, builder, signature, arguments)
         return getattr(builder, instruction)(*operands, flags=["contract"])
 
 
@@ -79,7 +79,7 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         for value, kind in zip(cgutils.unpack_tuple(builder, arguments[1]), index_type, strict=True)
     ]
     pointer = cgutils.get_item_pointer(context, builder, array_type, array, index)
-    return builder.bitcast(pointer, _FLOATS.as_pointer())
+    return builder.bitcast(pointer, FLOATS.as_pointer())
 
 
 def _is_float_array(array: Any, index: Any) -> bool:
@@ -93,7 +93,7 @@ def load(typing_context: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_address(context, builder, signature, arguments), align=4)
 
-    return (_vector(array, index), emit) if _is_float_array(array, index) else None
+    return (vector(array, index), emit) if _is_float_array(array, index) else None
 
 
 @intrinsic
@@ -103,13 +103,13 @@ def store(typing_context: Any, array: Any, index: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
 
-    return (types.none(array, index, _vector), emit) if _is_float_array(array, index) else None
+    return (types.none(array, index, vector), emit) if _is_float_array(array, index) else None
 
 
 @intrinsic
 def splat(typing_context: Any, scalar: Any) -> Any:
     """Repeat `scalar` in every lane."""
-    return _vector(scalar), lambda *call: _as_vectors(*call)[0]
+    return vector(scalar), lambda *call: as_vectors(*call)[0]
 
 
 @intrinsic
@@ -117,10 +117,10 @@ def maximum(typing_context: Any, value: Any, floor: Any) -> Any:
     """Return the larger of `value` and `floor` in each lane, keeping any NaN in `value`."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        left, right = _as_vectors(context, builder, signature, arguments)
+        left, right = as_vectors(context, builder, signature, arguments)
         return builder.select(builder.fcmp_ordered("<", left, right), right, left)
 
-    return _vector(value, floor), emit
+    return vector(value, floor), emit
 
 
 @intrinsic
@@ -136,22 +136,22 @@ def lane_sum(typing_context: Any, value: Any) -> Any:
             total = builder.fadd(low, high)
         return builder.extract_element(total, ir.IntType(32)(0))
 
-    return types.float32(_vector), emit
+    return types.float32(vector), emit
 
 
 @intrinsic
 def _add_to_exponent(typing_context: Any, value: Any, shifted: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        bits, whole = (builder.bitcast(argument, _INTEGERS) for argument in arguments)
-        exponent = builder.shl(whole, _INTEGERS([23] * LANES))
-        return builder.bitcast(builder.add(bits, exponent), _FLOATS)
+        bits, whole = (builder.bitcast(argument, INTEGERS) for argument in arguments)
+        exponent = builder.shl(whole, INTEGERS([23] * LANES))
+        return builder.bitcast(builder.add(bits, exponent), FLOATS)
 
-    return _vector(_vector, _vector), emit
+    return vector(vector, vector), emit
 
 
 LOG2_E = np.float32(math.log2(math.e))
 # Adding this rounds a float32 to an integer, and leaves that integer in the low mantissa bits.
-_ROUNDER = 1.5 * 2**23
+ROUNDER = 1.5 * 2**23
 
 
 @inlined
@@ -169,34 +169,25 @@ def scratch(planes: int, rows: int) -> Any:
 
 
 @inlined
-def add_product(out: Any, left: Any, right: Any) -> None:
-    """Add `left` (M, K) @ `right` (K, LANES) to `out` (M, LANES), two rows per load of `right`."""
-    rows, inner = left.shape
-    for i in range(0, rows, 2):
-        j = min(i + 1, rows - 1)  # a last odd row is worked out twice
-        upper, lower = load(out, (i, 0)), load(out, (j, 0))
-        for k in range(inner):
-            row = load(right, (k, 0))
-            upper += row * left[np.uint64(i), k]
-            lower += row * left[np.uint64(j), k]
-        store(out, (i, 0), upper)
-        store(out, (j, 0), lower)
+def exp2_of_product(a: Any, b: Any, is_rough: bool) -> Any:
+    """Return 2**(a b) within 2e-7, or 1.1e-4 if `is_rough`, for -1e9 < a b < 127.
 
-
-@inlined
-def exp2_of_product(a: Any, b: Any) -> Any:
-    """Return 2**(a b) within 2e-7 for -1e9 < a b < 127. A floor near 2**-60 avoids denormals."""
-    shifted = a * b + _ROUNDER
-    f = a * b - (shifted - _ROUNDER)
-    # A minimax fit on [-1/2, 1/2] that is exact at 0, where slow decays are most sensitive.
-    series = (0.00132647274 * f + 0.00967151297) * f + 0.0555073375
-    series = ((series * f + 0.240222421) * f + 0.693146978) * f + 1.0
-    return _add_to_exponent(series, maximum(shifted, _ROUNDER - 60))
+    A floor near 2**-60 avoids denormals.
+    """
+    shifted = a * b + ROUNDER
+    f = a * b - (shifted - ROUNDER)
+    # Minimax fits on [-1/2, 1/2] that are exact at 0, where slow decays are most sensitive.
+    if is_rough:
+        series = (0.0550095 * f + 0.2422110) * f + 0.6932828
+    else:
+        series = (0.00132647274 * f + 0.00967151297) * f + 0.0555073375
+        series = (series * f + 0.240222421) * f + 0.693146978
+    return _add_to_exponent(series * f + 1.0, maximum(shifted, ROUNDER - 60))
 
 
 @inlined
 def sigmoid(x: Any) -> Any:
-    return 1.0 / (1.0 + exp2_of_product(maximum(x, -40.0), -LOG2_E))
+    return 1.0 / (1.0 + exp2_of_product(maximum(x, -40.0), -LOG2_E, False))
 
 
 @inlined
@@ -207,7 +198,7 @@ def silu_slope(x: Any, sigmoid_of_x: Any) -> Any:
 @inlined
 def softplus(x: Any) -> Any:
     """Return max(x, 0) + log(1 + e), where e = exp(-|x|) and the log is 2 atanh(e / (2 + e))."""
-    e = exp2_of_product(maximum(x, 0.0 - x), -LOG2_E)
+    e = exp2_of_product(maximum(x, 0.0 - x), -LOG2_E, False)
     s = e / (2.0 + e)
     q = s * s
     series = ((((2 / 11 * q + 2 / 9) * q + 2 / 7) * q + 2 / 5) * q + 2 / 3) * q + 2.0

@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from antcli.core.progress import log, track
+from antcli.engine.graphed_loss import GraphedLoss
 from antcli.engine.runs import FoldRecord
 from antcli.engine.setup import TrainingSetup
 from antcli.engine.training_module import LossOutput, MicroBatchLoss, Stage, TrainingModule
@@ -48,6 +49,7 @@ class GuidedTraining(TrainingModule[GuidedDenoiser]):
 
     def __init__(self, whole: GuidedModel, setup: TrainingSetup[Any], fold: FoldRecord) -> None:
         self._whole, self.model, self._train = whole, whole.denoiser, whole.recipe.train
+        self._error = GraphedLoss(self._denoising_error, self.model)
         self._cut_range = (0, 1) if whole.recipe.in_seconds else _BENCHMARK_CUTS
         usual = RecogniserTrainSettings(checkpoint_seconds=self._train.checkpoint_seconds)
         self._steps = StepsTraining(whole.steps, setup, fold, usual.batch_size)
@@ -121,10 +123,24 @@ class GuidedTraining(TrainingModule[GuidedDenoiser]):
             clean, torch.randn(clean.shape, generator=generator, device=device), times
         )
         condition = self.model.condition(Situation(past, proposals))
-        dropout = Dropout(network.recipe.model.dropout, generator)
+        return self._error(
+            generator, condition, noisy, times, proposals, clean, self.routing_counts
+        )
+
+    def _denoising_error(
+        self,
+        generator: torch.Generator,
+        condition: Tensor,
+        noisy: Tensor,
+        times: Tensor,
+        proposals: Tensor,
+        clean: Tensor,
+        routing_counts: Tensor | None,
+    ) -> Tensor | LossOutput:
+        dropout = Dropout(self._whole.recipe.model.dropout, generator)
         denoised = self.model(noisy, times, condition, proposals, dropout)
         loss = (denoised.labels - clean).square().sum(2).mean(1).sum() / self._train.batch_size
-        return with_balance(loss, denoised.routing, self.routing_counts, self._train)
+        return with_balance(loss, denoised.routing, routing_counts, self._train)
 
     def finish(self, pool: ThreadPool) -> None:
         """Take the share with the best Brier score, less its standard error over the videos."""
