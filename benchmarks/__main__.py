@@ -11,6 +11,7 @@ import torch
 PARTS = (
     "start_up",
     "sampling",
+    "sampling_precision",
     "training",
     "generators",
     "scoring",

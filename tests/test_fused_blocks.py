@@ -1,13 +1,22 @@
 """The fused kernels that sample through whole blocks."""
 
+import threading
+
+import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
+import antcli
+from antcli.methods.anticipation import manta
 from antcli.methods.anticipation.config import ModelSettings
 from antcli.methods.anticipation.generator import Inputs
 from antcli.methods.anticipation.manta import MantaBlock
 from antcli.nn.dropout import NO_DROPOUT
 from antcli.nn.scan import fuse
+from antcli.runtime.threads import share, thread_pool
+from tests.builders import TINY
 
 
 @torch.no_grad()
@@ -39,3 +48,90 @@ def assert_blocks_match_the_layers(lengths, backend, device="cpu", blocks=3, see
 @pytest.mark.parametrize("lengths", [[1], [17], [1, 33, 8, 3], [300, 211]])
 def test_fused_blocks_match_the_layers(lengths, backend):
     assert_blocks_match_the_layers(lengths, backend, bidirectional=2)
+
+
+@given(
+    st.lists(st.integers(1, 70), min_size=1, max_size=3),
+    st.sampled_from([32, 64, 128]),
+    st.integers(0, 2),
+    st.integers(0, 1000),
+)
+def test_fused_blocks_match_the_layers_at_any_size(lengths, width, bidirectional, seed):
+    model = {"blocks": 2, "width": width, "bidirectional": bidirectional}
+    assert_blocks_match_the_layers(lengths, "cpu", seed=seed, **model)
+
+
+@torch.no_grad()
+def _fused_block(change=lambda block: None):
+    torch.manual_seed(0)
+    change(block := MantaBlock(ModelSettings(initial_gain=1), 0))
+    return [block.fused_weights()], block.fused_modulation(torch.randn(1, 256))
+
+
+@pytest.mark.parametrize("value", [0.0, 1e-12, 1.0, 100.0])
+@torch.no_grad()
+def test_sixteen_bit_products_neither_overflow_nor_divide_by_zero(value):
+    """Rows that are parallel to the weights give the largest possible sums."""
+
+    def make_parallel(block):
+        block.norm.weight.zero_()
+        block.norm.bias.fill_(value)
+        block.mixer.gate.weight.fill_(1 / 64)
+
+    blocks, modulations = _fused_block(make_parallel)
+    inputs = torch.randn(1, 5, 64), torch.tensor([5]), modulations
+    found, expected = (fuse(blocks, backend)(*inputs) for backend in ("cpu", "reference"))
+    assert (found - expected).abs().max() <= 1e-3 * expected.abs().max()
+
+
+@torch.no_grad()
+def test_sixteen_bit_products_do_not_hide_nan():
+    (blocks, modulations), h = _fused_block(), torch.randn(1, 5, 64)
+    h[0, 2, 0] = torch.nan
+    assert fuse(blocks, "cpu")(h, torch.tensor([5]), modulations).isnan().all()
+
+
+@pytest.mark.parametrize("workers", [2, 3, 11])
+@pytest.mark.parametrize("lengths", [[2500], [900, 3, 1400]])
+def test_the_number_of_workers_changes_no_bit(lengths, workers):
+    blocks, modulations = _fused_block()
+    with torch.no_grad():
+        run, h = fuse(blocks * 2, "cpu"), torch.randn(len(lengths), max(lengths), 64)
+    inputs = h, torch.tensor(lengths), modulations.repeat(2, 1, 1)
+    with thread_pool(workers) as pool:
+        (shared,) = pool.map(lambda _: run(*inputs), [None])
+    assert torch.equal(shared, run(*inputs))
+
+
+def test_a_lone_job_gets_every_worker():
+    together = threading.Barrier(3, timeout=30)
+    parts = []
+
+    def work(part, count):
+        together.wait()
+        parts.append((part, count))
+
+    with thread_pool(3) as pool:
+        list(pool.map(lambda _: share(work, most=9), [None]))
+    assert sorted(parts) == [(0, 3), (1, 3), (2, 3)]
+
+
+def test_sharing_does_every_part_once_while_jobs_come_and_go():
+    def job(_):
+        done = []
+        share(lambda part, count: done.append((part, count)), most=4)
+        return sorted(done) == [(part, len(done)) for part in range(len(done))]
+
+    with thread_pool(4) as pool:
+        assert all(all(pool.map(job, range(jobs))) for jobs in [1, 2, 3, 20] * 20)
+
+
+def test_reduced_precision_draws_the_futures_of_float32(project, monkeypatch):
+    overrides = TINY | {"model.width": 32, "model.blocks": 3, "train.epochs": 20}
+    run = antcli.train("manta-fast-direct", overrides=overrides, device="cpu")
+    fused = antcli.sample(run=run, alpha=0.3, device="cpu").futures(0.3)
+    for file in (run.folder / "futures").iterdir():
+        file.unlink()
+    monkeypatch.setattr(manta, "block_backend", lambda weight: None)
+    exact = antcli.sample(run=run, alpha=0.3, device="cpu").futures(0.3)
+    assert np.mean([(fused[video] == exact[video]).mean() for video in exact]) > 0.998

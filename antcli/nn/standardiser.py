@@ -20,10 +20,10 @@ class Standardiser(nn.Module):
     def fit(self, videos: Iterable[Tensor]) -> None:
         """Fit the mean and scale to `videos`, each (rows, channels), holding one at a time."""
         rows, (sums, squares) = 0, torch.zeros(2, len(self.mean), dtype=torch.float64)
-        for features in map(torch.Tensor.double, videos):
+        for features in (video.cpu().double() for video in videos):
             rows += len(features)
-            sums += features.sum(0).cpu()
-            squares += features.square().sum(0).cpu()
+            sums += features.sum(0)
+            squares += features.square().sum(0)
         mean = sums / max(rows, 1)
         variance = float((squares / max(rows, 1) - mean.square()).mean())
         self.mean.copy_(mean)

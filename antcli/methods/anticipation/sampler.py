@@ -133,9 +133,9 @@ class Sampler:
         (clean,) = self._all_steps(start, self._conditions(futures, padded), *lengths)
 
         labels: list[LabelArray] = []
-        for own, first in _by_observation(futures):
+        for count, first in _by_observation(futures):
             grid = futures[first][0].grid
-            found = clean[first : first + own, : grid.rows]
+            found = clean[first : first + count, : grid.rows]
             if model.recipe.in_seconds:
                 labels.extend(ending_once(found.cpu().numpy(), grid.observed).astype(np.int16))
             else:

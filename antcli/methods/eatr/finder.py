@@ -66,7 +66,7 @@ def find(model: Eatr, video: Video, sentences: Sequence[Sentence], top: int) -> 
             own.append([*model.candidates(encoding, encoded), *curves])
     answers = []
     for number, own in enumerate(outputs):
-        parts = [torch.cat(part).double().cpu().numpy() for part in zip(*own, strict=True)]
+        parts = [torch.cat(part).cpu().double().numpy() for part in zip(*own, strict=True)]
         if fits is not None:
             covered = starts[:, None] + np.arange(longest)
             parts[-1] = _SCORER_WEIGHT * fits[number].take(covered, mode="clip").astype(np.float64)

@@ -35,7 +35,7 @@ class EatrRefiner:
             windows, edges = zip(*batch, strict=True)
             spans, scores, _ = self.model(windows, [sentence])
             lengths = np.array([len(window) for window in windows])
-            ends = span_ends(self.model, spans.double().cpu().numpy(), lengths)
+            ends = span_ends(self.model, spans.cpu().double().numpy(), lengths)
             for own, best, times in zip(ends, scores.argmax(1).tolist(), edges, strict=True):
                 found.append(np.interp(own[best], np.arange(len(times)), times))
         return np.array(found)

@@ -45,7 +45,7 @@ def _foreground(streams: list[Scores]) -> Floats:
         1 - each.uncertainty.rows[..., -1] if each.uncertainty else each.foreground.sigmoid()
         for each in streams
     ]
-    return torch.cat(own).mean(0).double().cpu().numpy()
+    return torch.cat(own).mean(0).cpu().double().numpy()
 
 
 def _chances(scores: Scores, recipe: FacnetRecipe) -> Floats:
@@ -55,10 +55,10 @@ def _chances(scores: Scores, recipe: FacnetRecipe) -> Floats:
     """
     model = recipe.model
     if scores.uncertainty:
-        return scores.uncertainty.action[0].softmax(0).double().cpu().numpy()
+        return scores.uncertainty.action[0].softmax(0).cpu().double().numpy()
     others = scores.multiple_instance if model.multiple_instance else scores.class_wise
     logits = scores.class_agnostic if model.class_agnostic else others
-    return logits[0].softmax(0)[:-1].double().cpu().numpy()
+    return logits[0].softmax(0)[:-1].cpu().double().numpy()
 
 
 def _first_stage(outputs: list[Scores], recipe: FacnetRecipe) -> dict[int, Floats]:

@@ -29,13 +29,15 @@ class Scores(NamedTuple):
     uncertainty: Uncertainty | None = None  # if the model has UM's branch
 
     def probabilities(self) -> Tensor:
-        """Return each row's probabilities (B, T, C + 1), in float64."""
-        return self.uncertainty.rows.double() if self.uncertainty else self.rows.double().softmax(2)
+        """Return each row's probabilities (B, T, C + 1), in float64 on the CPU."""
+        if self.uncertainty:
+            return self.uncertainty.rows.cpu().double()
+        return self.rows.cpu().double().softmax(2)
 
 
 def mean_probabilities(streams: list[Scores]) -> Floats:
     """Average one video's probabilities (T, C + 1) over the streams."""
-    return torch.cat([scores.probabilities() for scores in streams]).mean(0).cpu().numpy()
+    return torch.cat([scores.probabilities() for scores in streams]).mean(0).numpy()
 
 
 class Stream(nn.Module):

@@ -63,6 +63,7 @@ def scan(x: Tensor, gate: Tensor, lengths: Tensor, weights: ScanWeights) -> Tens
     return out
 
 
+@torch.no_grad()
 def fuse(blocks: Sequence[BlockWeights]) -> FusedBlocks:
     """Each block is two kernels, whose work any idle workers of the calling thread's pool share."""
     scans = [_arrays(block.scan) for block in blocks]
@@ -72,6 +73,7 @@ def fuse(blocks: Sequence[BlockWeights]) -> FusedBlocks:
         for block in blocks
     ]
 
+    @torch.no_grad()
     def run(h: Tensor, lengths: Tensor, modulations: Tensor) -> Tensor:
         _check_lengths(lengths, h)
         h = h.clone(memory_format=torch.contiguous_format)

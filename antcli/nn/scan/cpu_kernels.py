@@ -228,7 +228,7 @@ def backward(
     grad_steps, grad_drives = scratch(tiles, CHUNK), scratch(tiles, CHUNK)
     grad_v = grad_drives  # the one is worked out from the other, in place
     grad_chosen = np.zeros((CHUNK, columns), np.float32)  # of each row's δ, B and C
-    # For one state: its decay, its decayed value, and the gradients of its B and C by lane.
+    # For one state: its decay, its value before each row, and the gradients of its B and C by lane.
     history = scratch(4, CHUNK)
     carried = scratch(tiles, STATES)  # the gradient that reaches a state from later rows
     for d in range(len(rates)):
@@ -260,27 +260,25 @@ def backward(
                 for n in range(STATES):
                     for tile in range(tiles):
                         c = tile * LANES
-                        rate2 = load(rates, (d, own, n, c)) * LOG2_E
+                        rate = load(rates, (d, own, n, c))
+                        rate2 = rate * LOG2_E
+                        h = load(checkpoints, (d, b, chunk, n, c))
                         for i in range(count):
                             decay = exp2_of_product(load(steps, (tile, i, 0)), rate2, False)
                             store(history, (0, i, 0), decay)
-                        h = load(checkpoints, (d, b, chunk, n, c))
-                        for i in range(count):
-                            h = load(history, (0, i, 0)) * h
                             store(history, (1, i, 0), h)
-                            h += load(drives, (tile, i, 0)) * pairs[i, n]
+                            h = decay * h + load(drives, (tile, i, 0)) * pairs[i, n]
                             add_to(history, (3, i, 0), load(grad_y, (tile, i, 0)) * h)
-                        grad, grad_rate = load(carried, (tile, n, 0)), splat(0.0)
+                        grad, grad_rate, decay = load(carried, (tile, n, 0)), splat(0.0), splat(1.0)
                         for i in range(count - 1, -1, -1):
-                            grad += load(grad_y, (tile, i, 0)) * pairs[i, STATES + n]
+                            grad = grad * decay + load(grad_y, (tile, i, 0)) * pairs[i, STATES + n]
+                            decay = load(history, (0, i, 0))
                             add_to(history, (2, i, 0), grad * load(drives, (tile, i, 0)))
                             add_to(grad_drives, (tile, i, 0), grad * pairs[i, n])
-                            grad_exponent = grad * load(history, (1, i, 0))
-                            rate = load(rates, (d, own, n, c))
+                            grad_exponent = grad * (decay * load(history, (1, i, 0)))
                             add_to(grad_steps, (tile, i, 0), grad_exponent * rate)
                             grad_rate += grad_exponent * load(steps, (tile, i, 0))
-                            grad = grad * load(history, (0, i, 0))
-                        store(carried, (tile, n, 0), grad)
+                        store(carried, (tile, n, 0), grad * decay)
                         add_to(grad_rates, (d, own, n, c), grad_rate)
                     for side in range(2):
                         for i in range(count):

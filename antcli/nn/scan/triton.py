@@ -1,14 +1,16 @@
 """The CUDA back end: the Triton kernels behind autograd."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any, cast
 
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
+from triton import knobs
 
+from antcli.core.progress import log
 from antcli.nn.scan import triton_block_kernels, triton_kernels
 from antcli.nn.scan.operator import BlockWeights, FusedBlocks, ScanWeights, select
 
@@ -24,6 +26,19 @@ PRODUCT_TILE = {"chunk": 64, "tile": 32, "num_warps": 4}
 PRODUCT_PRECISION = "tf32x3"
 # Fused multiply-adds are faster and no less exact, but Triton 3.10 leaves them off unless asked.
 COMPILE_OPTIONS = {"enable_fp_fusion": True}
+
+
+@cache
+def _announce() -> None:
+    log.info("Compiling kernels for this GPU; they are kept for later commands.")
+
+
+def _on_kernel_ready(*, src: Any, cache_hit: bool, **details: object) -> None:
+    if not cache_hit and src.fn.__module__.startswith(__package__):
+        _announce()
+
+
+knobs.compilation.listener = knobs.compilation.listener or _on_kernel_ready
 
 
 def _launch(kernel: Any, grid: tuple[int, ...], tensors: list[Tensor], **sizes: object) -> None:
