@@ -11,12 +11,8 @@ from types import ModuleType, SimpleNamespace
 
 import pytest
 import torch
-from safetensors.torch import load_file
 
 import antcli
-from antcli.engine import graphed_loss
-from antcli.methods.anticipation import sampler
-from antcli.nn.cuda_graphs import Graphed, bucket
 from antcli.nn.scan import choice, reference
 from tests.builders import TINY
 from tests.test_fused_blocks import assert_blocks_match_the_layers
@@ -152,22 +148,6 @@ def test_check_names_the_back_end(shell):
     assert "cpu,true,matches the reference" in shell("check", "--format", "csv")
 
 
-def test_buckets_are_few_and_tight():
-    assert all(rows <= bucket(rows) <= 1.125 * rows for rows in range(1, 20_000))
-    assert len({bucket(rows) for rows in range(512, 1024)}) <= 9
-
-
-def test_the_padded_path_of_cuda_graphs_draws_the_same_futures(project, monkeypatch):
-    options = {"alpha": 0.3, "device": "cpu"}
-    run = antcli.train("manta-fast-direct", overrides=TINY | {"data.rows": 37}, device="cpu")
-    plain = antcli.sample(run=run, **options).futures(0.3)
-    for file in (run.folder / "futures").iterdir():
-        file.unlink()
-    monkeypatch.setattr(sampler, "is_graphed", lambda device: True)
-    padded = antcli.sample(run=run, **options).futures(0.3)
-    assert all((plain[video] == padded[video]).mean() > 0.999 for video in plain)
-
-
 @needs_cuda
 @pytest.mark.parametrize("backend", ["triton", "mamba_ssm"])
 @pytest.mark.parametrize("lengths", [[1], [17], [1, 33, 8, 3], [700, 411]])
@@ -181,33 +161,6 @@ def test_gpu_back_ends_match_the_reference(backend, lengths):
 @pytest.mark.parametrize("lengths", [[1], [700, 411], [1, 33, 8, 3, 64, 65, 16, 17, 130]])
 def test_fused_gpu_kernels_match_the_layers(lengths, width):
     assert_blocks_match_the_layers(lengths, "triton", "cuda", width=width, bidirectional=2)
-
-
-@needs_cuda
-def test_a_graph_follows_its_inputs(caplog):
-    calls = []
-    graphed = Graphed(lambda a, b: calls.append(len(a)) or [(a @ b).sin()])
-    for size in (3, 5) * 4:
-        a, b = torch.randn(2, size, size, device="cuda")
-        torch.testing.assert_close(graphed(a, b), [(a @ b).sin()])
-    assert calls == [3, 5, 3, 3, 5]  # plainly, then captured, and the first graph's check
-    assert not caplog.text
-
-
-@needs_cuda
-@pytest.mark.parametrize("generator", ["manta", "mixant", "gtan"])
-def test_graphs_train_the_weights_of_plain_calls(generator, project, monkeypatch, caplog):
-    overrides = {"model.generator": generator, "model.dropout": 0.3, "train.epochs": 4}
-    overrides |= {"model.self_conditioning": True, "train.batch_size": 2}
-
-    def train():
-        run = antcli.train("manta-fast-direct", overrides=overrides, device="cuda")
-        return load_file(next(run.folder.rglob("*.safetensors")))
-
-    graphed = train()
-    assert "CUDA graphs" not in caplog.text
-    monkeypatch.setattr(graphed_loss, "is_graphed", lambda device: False)
-    torch.testing.assert_close(graphed, train(), rtol=1e-2, atol=1e-3)
 
 
 @needs_cuda

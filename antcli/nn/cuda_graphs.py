@@ -62,7 +62,7 @@ class Graphed:
         self._pool: Any = None
 
     def __call__(self, *arguments: Any) -> Results:
-        if not (self._works and arguments[0].is_cuda):
+        if not (self._works and is_graphed(arguments[0].device)):
             return self._function(*arguments)
         shapes = tuple(each.shape if isinstance(each, Tensor) else each for each in arguments)
         with torch.cuda.device_of(arguments[0]):

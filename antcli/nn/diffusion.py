@@ -41,7 +41,8 @@ def ddim_sample(
     `denoise(step, noisy, previous)` estimates the clean signal at `times[step]`, given the
     estimate of the step before (zeros at first).
     """
-    alpha_bars = [*ALPHAS_CUMPROD[list(times)].tolist(), 1.0]
+    schedule = ALPHAS_CUMPROD.tolist()
+    alpha_bars = [*(schedule[time] for time in times), 1.0]
     noisy, clean = noise, torch.zeros_like(noise)
     for step in range(len(times)):
         clean = denoise(step, noisy, clean)
