@@ -41,3 +41,13 @@ def kernel[Result](function: Callable[..., Result]) -> Callable[..., Result]:
         outlook = "to keep them for later commands, set NUMBA_CACHE_DIR to a writable folder"
     _announcer.outlooks[compiled] = outlook
     return compiled
+
+
+def inner_kernel[Result](function: Callable[..., Result]) -> Callable[..., Result]:
+    """Compile a `function` that only kernels call, and that makes no array.
+
+    It then needs no wrapper for Python, and counts no references to its arguments.
+    """
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    compiled: Callable[..., Result] = njit(function, error_model="numpy", **options)
+    return compiled

@@ -4,10 +4,12 @@ A history is one row of numbers, so that the particle filter copies it cheaply. 
 are followed by how often each outcome has begun. "Finished" also stands for "no step yet".
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from antcli.core.array_types import Floats, Floats32, Integers
-from antcli.runtime.kernels import kernel
+from antcli.runtime.kernels import inner_kernel, kernel
 from antcli.steps.step_model import HISTORY_PARTS, StepModel
 
 STEP = 0  # under way, which may be background
@@ -15,15 +17,30 @@ LAST, BEFORE_LAST = 1, 2  # the latest two steps that are not background
 START = 3  # when the step began
 LOG_MEDIAN, SCALE = 4, 5  # of the step's log-logistic duration
 PACE_SUM, PACE_PRECISION = 6, 7  # the evidence of earlier durations about the pace
-COUNTS = 8
+KEY = 8  # a hash of the steps so far, in the 52 bits that a float holds exactly
+COUNTS = 9
 
 _MOST_REPEATS = 4
 _PACE_MEMORY = 0.9  # for each step
 # A few durations have a far wider spread, so that the filter can follow a step that stalls.
 _ODD_SHARE, _ODD_SCALE = 0.02, 0.8
+_SLOTS = 2048
+_MIXER, _SPARE_BITS = np.uint64(0x9E3779B97F4A7C15), np.uint64(12)
 
 
-@kernel
+class Expectations(NamedTuple):
+    """What comes next after some recent histories. Most particles and futures share a few."""
+
+    keys: Floats  # (slots,)
+    chances: Floats32  # (slots, outcomes)
+    features: Floats32  # (history parts, outcomes): room to work in
+
+    @classmethod
+    def empty(cls, outcomes: int) -> Expectations:
+        chances, features = (np.empty((n, outcomes), np.float32) for n in (_SLOTS, HISTORY_PARTS))
+        return cls(np.full(_SLOTS, -1.0), chances, features)
+
+
 def fresh(outcomes: int) -> Floats:
     """Return the history of a video in which nothing has happened."""
     history = np.zeros(COUNTS + outcomes)
@@ -31,59 +48,79 @@ def fresh(outcomes: int) -> Floats:
     return history
 
 
-@kernel
+@inner_kernel
 def record(history: Floats, step: int, background: int) -> None:
     """Add a step to the order in `history`. After "finished", the procedure starts afresh."""
     if step == len(history) - COUNTS - 1:
-        history[:START] = step
-        history[COUNTS:] = 0
+        history[STEP] = history[LAST] = history[BEFORE_LAST] = step
+        for field in range(KEY, len(history)):
+            history[field] = 0
         return
     history[STEP] = step
     history[COUNTS + step] += 1
+    history[KEY] = np.uint64(history[KEY] + step + 1) * _MIXER >> _SPARE_BITS
     if step != background:
         history[BEFORE_LAST], history[LAST] = history[LAST], step
 
 
-@kernel
+@inner_kernel
 def _describe(history: Floats, features: Floats32) -> None:
     """Fill `features` (history parts, outcomes) with the logit's inputs."""
-    features[:] = 0
     for part in range(START):
-        features[part, int(history[part])] = 1
+        for step in range(features.shape[1]):
+            features[part, step] = step == history[part]
     for step in range(features.shape[1]):
         count = history[COUNTS + step]
-        if count > 0:
-            features[3, step] = 1
-            features[4, step] = min(count - 1, _MOST_REPEATS) / 2
+        features[3, step] = count > 0
+        features[4, step] = min(max(count - 1, 0), _MOST_REPEATS) / 2
 
 
-@kernel
 def history_features(steps: Integers, outcomes: int, background: int) -> Floats32:
     """Return the logit's inputs before each of a video's `steps`, and after its last."""
     features = np.empty((len(steps) + 1, HISTORY_PARTS, outcomes), np.float32)
-    history = fresh(outcomes)
-    _describe(history, features[0])
-    for index, step in enumerate(steps):
-        record(history, step, background)
-        _describe(history, features[index + 1])
+    _describe_each(fresh(outcomes), steps, background, features)
     return features
 
 
 @kernel
-def expect_next(model: StepModel, history: Floats, chances: Floats32, scratch: Floats32) -> None:
-    """Fill `chances` (outcomes,) with the probability that each outcome comes next."""
-    outcomes, weights = len(chances), model.weights
-    _describe(history, scratch)
+def _describe_each(history: Floats, steps: Integers, background: int, features: Floats32) -> None:
+    _describe(history, features[0])
+    for index, step in enumerate(steps):
+        record(history, step, background)
+        _describe(history, features[index + 1])
+
+
+@inner_kernel
+def expect_next(model: StepModel, history: Floats, known: Expectations) -> int:
+    """Return the row of `known.chances` with the probability that each outcome comes next.
+
+    That row holds until the next call.
+    """
+    slot = int(history[KEY]) % _SLOTS
+    if known.keys[slot] != history[KEY]:
+        known.keys[slot] = history[KEY]
+        _predict(model.weights, model.bias, history, known.features, known.chances[slot])
+    return slot
+
+
+@inner_kernel
+def _predict(
+    weights: Floats32, bias: Floats32, history: Floats, features: Floats32, chances: Floats32
+) -> None:
+    outcomes = len(chances)
+    _describe(history, features)
     for outcome in range(outcomes):
-        chances[outcome] = model.bias[outcome]
+        chances[outcome] = bias[outcome]
     for part in range(HISTORY_PARTS):
         for step in range(outcomes):
-            value = scratch[part, step]
+            value = features[part, step]
             if value > 0:
                 for outcome in range(outcomes):
                     chances[outcome] += value * weights[part, step, outcome]
     chances[int(history[STEP])] = -1e4
-    top, total = chances.max(), np.float32(0)
+    top, total = chances[0], np.float32(0)
+    for outcome in range(outcomes):
+        top = max(top, chances[outcome])
     for outcome in range(outcomes):
         chances[outcome] = np.exp(chances[outcome] - top)
         total += chances[outcome]
@@ -91,7 +128,7 @@ def expect_next(model: StepModel, history: Floats, chances: Floats32, scratch: F
         chances[outcome] /= total
 
 
-@kernel
+@inner_kernel
 def begin(model: StepModel, history: Floats, step: int, time: float) -> None:
     """End the step under way at `time`, learn the pace from it, and begin `step`."""
     ended, background = int(history[STEP]), int(model.background)
@@ -110,7 +147,7 @@ def begin(model: StepModel, history: Floats, step: int, time: float) -> None:
     history[SCALE] = np.sqrt(3 * (model.variances[step] + doubt)) / np.pi
 
 
-@kernel
+@inner_kernel
 def _survivals(history: Floats, time: float) -> tuple[float, float]:
     """Return the probability that the step lasts until `time` as a usual one, and as an odd one."""
     excess = np.log(max(time - history[START], 1e-9)) - history[LOG_MEDIAN]
@@ -118,14 +155,14 @@ def _survivals(history: Floats, time: float) -> tuple[float, float]:
     return usual, _ODD_SHARE / (1 + np.exp(excess / _ODD_SCALE))
 
 
-@kernel
+@inner_kernel
 def survival(history: Floats, time: float) -> float:
     """Return the probability that the step under way lasts until `time`."""
     usual, odd = _survivals(history, time)
     return usual + odd
 
 
-@kernel
+@inner_kernel
 def draw_end(history: Floats, time: float, uniform: float) -> float:
     """Turn a `uniform` number into the end of the step, given that it lasted until `time`."""
     usual, odd = _survivals(history, time)

@@ -1,4 +1,4 @@
-"""The particle filter that follows a procedure, and the futures that it rolls out.
+"""The particle filter that follows a procedure.
 
 At each row, every particle may stay in its step or begin any other. The particles are then chosen
 among all these candidates without duplicates (Fearnhead and Clifford, 2003).
@@ -8,29 +8,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-from antcli.core.array_types import Floats, Floats32, Integers, LabelArray
-from antcli.runtime.kernels import kernel
+from antcli.core.array_types import Floats, Floats32, Integers
+from antcli.runtime.kernels import inner_kernel, kernel
 from antcli.steps import histories
-from antcli.steps.histories import START, STEP
-from antcli.steps.step_model import HISTORY_PARTS, StepModel
+from antcli.steps.histories import START, STEP, Expectations
+from antcli.steps.rollouts import Rollouts, draw_futures
+from antcli.steps.step_model import StepModel
 
 _PARTICLES = 200
 _DEPARTURE = 0.01  # of each transition goes to any step, for people who depart from the procedure
 # A procedure that has finished may start again. The rows between count as this much less likely.
 _BETWEEN_CYCLES = 0.1
 _GOLDEN = (5**0.5 - 1) / 2
-_MOST_SEGMENTS = 20_000  # in one future
 
 
-class Rollouts(NamedTuple):
-    """Futures that begin with the step of a particle. Unused places start at infinity."""
+class _Candidates(NamedTuple):
+    """Room for one row's work. Sums over the particles let the choice pass over most outcomes."""
 
-    steps: LabelArray  # (futures, segments)
-    starts: Floats  # (futures, segments)
-
-    def at(self, times: Floats) -> LabelArray:
-        """Return the step (futures, times) that is under way at each of the rising `times`."""
-        return _steps_at(self.steps, self.starts, times)
+    seen: Floats  # (outcomes,): the row's likelihoods
+    weights: Floats  # (particles, outcomes)
+    sums: Floats  # (outcomes,)
+    peaks: Floats  # (outcomes,): the greatest weight
+    surplus: Floats  # (outcomes,): the weighted time by which the step began before this row
+    parents: Integers  # (particles,): of those that are chosen
+    steps: Integers  # (particles,)
+    histories: Floats  # (particles, fields)
 
 
 class ParticleFilter:
@@ -41,8 +43,8 @@ class ParticleFilter:
         self.time, self._rows = 0.0, 0
         self.histories = np.tile(histories.fresh(outcomes), (_PARTICLES, 1))
         self.weights = np.zeros(_PARTICLES)
-        self._next = np.zeros((_PARTICLES, outcomes), np.float32)
-        _start(model, self.histories, self.weights, self._next)
+        self._known = Expectations.empty(outcomes)
+        _start(model, self._known, self.histories, self.weights)
 
     def first_steps(self) -> Floats32:
         """Return each class's probability (classes,) before any row."""
@@ -54,8 +56,13 @@ class ParticleFilter:
 
         Returns each class's probability after each row, and how long it has lasted if under way.
         """
-        state = self.histories, self.weights, self._next
-        now, ages = _update(self.model, *state, self.time, self._rows, times, likelihoods)
+        seen, sums, peaks, surplus = np.empty((4, len(self.model.bias)))
+        parents, steps = np.empty((2, _PARTICLES), np.int64)
+        weights, spare = np.empty((_PARTICLES, len(seen))), np.empty_like(self.histories)
+        room = _Candidates(seen, weights, sums, peaks, surplus, parents, steps, spare)
+        state = self._known, self.histories, self.weights, self.time, self._rows
+        now, ages = (np.empty(likelihoods.shape, np.float32) for _ in range(2))
+        _update(self.model, *state, times, likelihoods, room, now, ages)
         self.time, self._rows = float(times[-1]), self._rows + len(times)
         return now, ages
 
@@ -77,8 +84,7 @@ class ParticleFilter:
         anywhere = random.permutation(count)[: round(lost * count)]
         starts[anywhere] = histories.fresh(len(own))
         begun[anywhere] = systematic_sample(model.shares.astype(np.float64), len(anywhere), random)
-        most = min(32 + int(3 * model.rate * (until - self.time)), _MOST_SEGMENTS)
-        return Rollouts(*_roll_out(model, starts, begun, self.time, until, most, random))
+        return draw_futures(model, self._known, starts, begun, self.time, until, random)
 
 
 def systematic_sample(weights: Floats, count: int, random: np.random.Generator) -> Integers:
@@ -89,161 +95,126 @@ def systematic_sample(weights: Floats, count: int, random: np.random.Generator) 
 
 
 @kernel
-def _start(model: StepModel, particles: Floats, weights: Floats, following: Floats32) -> None:
+def _start(model: StepModel, known: Expectations, particles: Floats, weights: Floats) -> None:
     """Give each of the likeliest first steps a particle."""
-    classes = len(model.bias) - 1
-    scratch = np.empty((HISTORY_PARTS, classes + 1), np.float32)
-    first = np.empty(classes + 1, np.float32)
-    histories.expect_next(model, particles[0], first, scratch)
-    for index in range(min(classes, len(weights))):
-        step = first[:classes].argmax()
-        weights[index], first[step] = first[step] + _DEPARTURE / classes, -1
-        histories.begin(model, particles[index], step, 0.0)
-        histories.expect_next(model, particles[index], following[index], scratch)
+    classes, slot = len(model.bias) - 1, histories.expect_next(model, particles[0], known)
+    first = known.chances[slot]
+    for step in range(classes):
+        rank = 0
+        for other in range(classes):
+            rank += first[other] > first[step] or (first[other] == first[step] and other < step)
+        if rank < len(weights):
+            weights[rank] = first[step] + _DEPARTURE / classes
+            histories.begin(model, particles[rank], step, 0.0)
 
 
 @kernel
 def _update(
     model: StepModel,
+    known: Expectations,
     particles: Floats,
     weights: Floats,
-    following: Floats32,
     time: float,
     rows_before: int,
     times: Floats,
     likelihoods: Floats32,
-) -> tuple[Floats32, Floats32]:
-    (rows, classes), count = likelihoods.shape, len(weights)
-    now, ages = np.zeros((rows, classes), np.float32), np.zeros((rows, classes), np.float32)
-    scratch = np.empty((HISTORY_PARTS, classes + 1), np.float32)
-    candidates = np.empty((classes + 1, count))
-    parents, steps = np.empty(count, np.int64), np.empty(count, np.int64)
+    room: _Candidates,
+    now: Floats32,
+    ages: Floats32,
+) -> None:
+    rows, classes = likelihoods.shape
     for row in range(rows):
-        _weigh(particles, weights, following, time, times[row], likelihoods[row], candidates)
-        switch, total = (time + times[row]) / 2, candidates[:classes].sum() + 1e-300
+        likeliest, switch = 0.0, (time + times[row]) / 2
         for step in range(classes):
-            share, lasted = 1e-300, 0.0
-            for index in range(count):
-                start = particles[index, START] if particles[index, STEP] == step else switch
-                share += candidates[step, index]
-                lasted += candidates[step, index] * (times[row] - start)
-            now[row, step], ages[row, step] = share / total, lasted / share
-        kept = _choose(
-            candidates, (0.5 + _GOLDEN * (rows_before + row)) % 1, parents, steps, weights
-        )
-        old, old_following = particles.copy(), following.copy()
+            room.seen[step] = likelihoods[row, step]
+            likeliest = max(likeliest, room.seen[step])
+        room.seen[classes] = _BETWEEN_CYCLES * likeliest
+        _weigh(model, known, particles, weights, time, times[row], room)
+        total = 0.0
+        for step in range(classes):
+            total += room.sums[step]
+        for step in range(classes):
+            share = room.sums[step] + 1e-300
+            now[row, step] = share / (total + 1e-300)
+            ages[row, step] = (room.sums[step] * (times[row] - switch) + room.surplus[step]) / share
+        uniform = (0.5 + _GOLDEN * (rows_before + row)) % 1
+        kept = _choose(room, total + room.sums[classes], uniform, weights)
         for index in range(kept):
-            parent = parents[index]
-            for field in range(old.shape[1]):
-                particles[index, field] = old[parent, field]
-            if steps[index] == old[parent, STEP]:
-                for outcome in range(classes + 1):
-                    following[index, outcome] = old_following[parent, outcome]
-            else:
-                histories.begin(model, particles[index], steps[index], switch)
-                histories.expect_next(model, particles[index], following[index], scratch)
+            _copy(particles[room.parents[index]], room.histories[index])
+        for index in range(kept):
+            _copy(room.histories[index], particles[index])
+            if room.steps[index] != particles[index, STEP]:
+                histories.begin(model, particles[index], room.steps[index], switch)
         time = times[row]
-    return now, ages
 
 
-@kernel
+@inner_kernel
+def _copy(source: Floats, target: Floats) -> None:
+    for field in range(len(source)):
+        target[field] = source[field]
+
+
+@inner_kernel
 def _weigh(
+    model: StepModel,
+    known: Expectations,
     particles: Floats,
     weights: Floats,
-    following: Floats32,
     before: float,
     time: float,
-    likelihood: Floats32,
-    candidates: Floats,
+    room: _Candidates,
 ) -> None:
-    """Fill `candidates` (outcomes, particles) with the weight of each particle in each step."""
-    classes, finished = len(likelihood), _BETWEEN_CYCLES * likelihood.max()
+    """Fill `room` with the weight of each particle in each step."""
+    seen, sums, peaks, classes = room.seen, room.sums, room.peaks, len(room.seen) - 1
+    for outcome in range(classes + 1):
+        sums[outcome] = peaks[outcome] = room.surplus[outcome] = 0
     for index in range(len(weights)):
-        history, step = particles[index], int(particles[index, STEP])
+        history, step, own = particles[index], int(particles[index, STEP]), room.weights[index]
         stays = 0.5
         if step < classes and weights[index]:
             stays = histories.survival(history, time) / histories.survival(history, before)
         leaves = weights[index] * max(1 - stays, 1e-6)
+        following = known.chances[histories.expect_next(model, history, known)]
         for outcome in range(classes + 1):
-            chance = following[index, outcome] + _DEPARTURE / classes
-            seen = likelihood[outcome] if outcome < classes else finished
-            weight = weights[index] * stays if outcome == step else leaves * chance
-            candidates[outcome, index] = weight * seen
+            own[outcome] = leaves * (following[outcome] + _DEPARTURE / classes) * seen[outcome]
+        own[step] = weights[index] * stays * seen[step]
+        room.surplus[step] += own[step] * ((before + time) / 2 - history[START])
+        for outcome in range(classes + 1):
+            sums[outcome] += own[outcome]
+            peaks[outcome] = max(peaks[outcome], own[outcome])
 
 
-@kernel
-def _choose(
-    candidates: Floats, uniform: float, parents: Integers, steps: Integers, weights: Floats
-) -> int:
+@inner_kernel
+def _choose(room: _Candidates, total: float, uniform: float, weights: Floats) -> int:
     """Keep every heavy candidate, and a systematic sample of the light ones. Returns how many."""
-    count, total, flat = len(weights), float(candidates.sum()), candidates.ravel()
-    threshold = total / count
+    count, outcomes = room.weights.shape
+    threshold, before = total / count, -1
     for _ in range(4):
         heavy, light = 0, 0.0
-        for weight in flat:
-            heavy += 1 if weight >= threshold else 0
-            light += weight if weight < threshold else 0.0
-        threshold = max(light / max(count - heavy, 1), 1e-30 * total)
+        for outcome in range(outcomes):
+            if room.peaks[outcome] < threshold:
+                light += room.sums[outcome]
+                continue
+            for index in range(count):
+                weight = room.weights[index, outcome]
+                heavy += 1 if weight >= threshold else 0
+                light += weight if weight < threshold else 0.0
+        if heavy == before:
+            break
+        threshold, before = max(light / max(count - heavy, 1), 1e-30 * total), heavy
     kept, left = 0, uniform * threshold
-    for place, weight in enumerate(flat):
-        left -= weight if weight < threshold else 0.0
-        if (weight >= threshold or left < 0) and kept < count:
-            left += threshold if weight < threshold else 0.0
-            steps[kept], parents[kept] = divmod(place, count)
-            weights[kept] = max(weight, threshold) / total
-            kept += 1
-    weights[kept:] = 0
+    for outcome in range(outcomes):
+        if room.peaks[outcome] < threshold and room.sums[outcome] <= left:
+            left -= room.sums[outcome]
+            continue
+        for index in range(count):
+            weight = room.weights[index, outcome]
+            left -= weight if weight < threshold else 0.0
+            if (weight >= threshold or left < 0) and kept < count:
+                left += threshold if weight < threshold else 0.0
+                room.steps[kept], room.parents[kept] = outcome, index
+                weights[kept] = max(weight, threshold) / total
+                kept += 1
+    for index in range(kept, count):
+        weights[index] = 0
     return kept
-
-
-@kernel
-def _roll_out(
-    model: StepModel,
-    particles: Floats,
-    begun: Integers,
-    time: float,
-    until: float,
-    most: int,
-    random: np.random.Generator,
-) -> tuple[LabelArray, Floats]:
-    """Draw a future from each of `particles`, after beginning its step in `begun` unless -1."""
-    outcomes, count = len(model.bias), len(particles)
-    steps, starts = np.zeros((count, most), np.int16), np.full((count, most), np.inf)
-    scratch, chances = (
-        np.empty((HISTORY_PARTS, outcomes), np.float32),
-        np.empty(outcomes, np.float32),
-    )
-    for future in range(count):
-        history = particles[future]
-        if begun[future] >= 0:
-            age = random.random() * np.exp(model.log_medians[0, begun[future]])
-            histories.begin(
-                model, history, begun[future], max(time - age, (history[START] + time) / 2)
-            )
-        end = time
-        for segment in range(most):
-            steps[future, segment], starts[future, segment] = history[STEP], history[START]
-            if history[STEP] == outcomes - 1:
-                break
-            end = histories.draw_end(history, end, random.random())
-            if end >= until:
-                break
-            histories.expect_next(model, history, chances, scratch)
-            step, left = 0, random.random() - chances[0]
-            while left >= 0 and step < outcomes - 1:
-                step += 1
-                left -= chances[step]
-            histories.begin(model, history, step, end)
-    return steps, starts
-
-
-@kernel
-def _steps_at(steps: LabelArray, starts: Floats, times: Floats) -> LabelArray:
-    found = np.empty((len(steps), len(times)), np.int16)
-    for future in range(len(steps)):
-        segment = 0
-        for index, time in enumerate(times):
-            while segment + 1 < steps.shape[1] and starts[future, segment + 1] <= time:
-                segment += 1
-            found[future, index] = steps[future, segment]
-    return found

@@ -9,8 +9,9 @@ from antcli.core.timebase import TimeBase
 from antcli.steps.calibration import calibrated, doubts, likelihoods
 from antcli.steps.familiarity import Familiarity
 from antcli.steps.model import StepsModel
-from antcli.steps.particles import ParticleFilter, Rollouts
+from antcli.steps.particles import ParticleFilter
 from antcli.steps.recogniser import LiveRecogniser
+from antcli.steps.rollouts import Rollouts
 
 RECENT_ROWS = 80  # whose recognised probabilities are kept
 _SURE = 0.6  # A step counts as begun once it has this probability.

@@ -21,8 +21,8 @@ from antcli.metrics.anticipation import REACH, frame_at
 from antcli.runtime.distributed import DistributedContext
 from antcli.runtime.threads import ThreadPool
 from antcli.steps.alerts.monitor import replay
-from antcli.steps.particles import Rollouts
 from antcli.steps.recognising import recognise
+from antcli.steps.rollouts import Rollouts
 from antcli.steps.tracker import Begun, Tracker
 from antcli.tasks.anticipation.requests import ForecastRequest, FuturesRequest
 from antcli.tasks.segmentation.requests import AlertsRequest, StepsRequest

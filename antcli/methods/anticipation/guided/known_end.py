@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from antcli.steps.particles import Rollouts, systematic_sample
+from antcli.steps.particles import systematic_sample
+from antcli.steps.rollouts import Rollouts
 
 _SURPLUS = 6  # futures are drawn for each that is kept
 _LATEST = 2.5  # times the time that is left, beyond which a future is not followed

@@ -24,7 +24,7 @@ from antcli.nn.diffusion import ddim_sample, ddim_times
 from antcli.nn.dropout import NO_DROPOUT, Dropout
 from antcli.steps.calibration import Calibration
 from antcli.steps.model import StepsModel
-from antcli.steps.particles import Rollouts
+from antcli.steps.rollouts import Rollouts
 from antcli.steps.tracker import RECENT_ROWS
 
 _ROWS_POOLED = 5  # of the recogniser's rows, in one row of the generator
