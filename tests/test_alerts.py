@@ -50,9 +50,8 @@ def watch(trained):
         tracker = Tracker(model, TimeBase(1, 1, 0))
         monitor, alerts = Monitor(model, tracker, run.record.classes.names, false_alarms), []
         for part in parts:
-            is_seen = not isinstance(part, int)
-            tracked = tracker.push(part) if is_seen else tracker.skip(part)
-            alerts += monitor.follow(tracked, is_seen)
+            tracked = tracker.skip(part) if isinstance(part, int) else [tracker.push(part)]
+            alerts += monitor.follow(*tracked)
         return alerts + monitor.finish()
 
     return alerts_of

@@ -20,22 +20,13 @@ class StepFollower:
     ) -> None:
         self.tracker, self.classes = Tracker(model, rows), classes
         self._monitor = Monitor(model, self.tracker, classes, false_alarms)
-        self._rows = self._reported = 0
-        self._latest: Floats32 | None = None
+        self._reported = 0
 
     def push(self, rows: Floats32) -> list[Event]:
-        self._rows, self._latest = self._rows + len(rows), rows[-1:].copy()
         return self._events(self._monitor.follow(self.tracker.push(rows)))
 
     def skip(self, count: int) -> list[Event]:
-        """The latest row fills up a pooled row that has begun, so that nothing seen is lost."""
-        events, lacking = [], min(count, -self._rows % self.tracker.pooling.size)
-        if lacking and self._latest is not None:
-            events, count = self.push(self._latest.repeat(lacking, axis=0)), count - lacking
-        if not count:
-            return events
-        self._rows, self._latest = self._rows + count, None
-        return events + self._events(self._monitor.follow(self.tracker.skip(count), is_seen=False))
+        return self._events(self._monitor.follow(*self.tracker.skip(count)))
 
     def finish(self) -> list[Event]:
         return self._events(self._monitor.finish())

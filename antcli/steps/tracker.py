@@ -41,7 +41,7 @@ class Tracker:
         self.pooling, self.filter = model.pooling(features), ParticleFilter(model.step_model.get())
         self._recogniser, self._familiarity = LiveRecogniser(model.recogniser), Familiarity()
         self._waiting = np.zeros((0, len(model.recogniser.mean)), np.float32)
-        self._next_row, self._doubt = 0, 0.0
+        self._next_row, self._doubt, self._is_in_gap = 0, 0.0, False
         self.timeline: list[Begun] = []  # It only grows.
         self.recent = np.zeros((0, model.classes), np.float32)
         self.now = calibrated(self.filter.first_steps(), 1)
@@ -51,7 +51,7 @@ class Tracker:
         """Take in the next feature rows (rows, channels), which may complete no pooled row."""
         model, waiting = self._model, np.concatenate([self._waiting, features])
         whole = len(waiting) - len(waiting) % self.pooling.size
-        self._waiting = waiting[whole:]
+        self._waiting, self._is_in_gap = waiting[whole:], False
         if not whole:
             return Tracked(np.zeros(0), self.recent[:0], np.zeros(0, bool))
         rows = self.pooling(waiting[:whole])
@@ -67,22 +67,28 @@ class Tracker:
         evidence[unfamiliar] = seen[unfamiliar] = 1
         return self._follow(evidence, seen, unfamiliar)._replace(seen=seen)
 
-    def skip(self, count: int) -> Tracked:
-        """Pass over `count` feature rows that were not seen, such as those of a lost connection."""
-        passed, left = divmod(len(self._waiting) + count, self.pooling.size)
-        if not passed:
-            latest = self._waiting[-1:] if len(self._waiting) else self._mean_row()
-            return self.push(latest.repeat(count, axis=0))
-        self._waiting = self._mean_row().repeat(left, axis=0)
-        evidence = np.ones((passed, self._model.classes), np.float32)
-        return self._follow(evidence, evidence, np.zeros(passed, bool), is_seen=False)
+    def skip(self, count: int) -> list[Tracked]:
+        """Pass over `count` feature rows that were not seen, such as those of a lost connection.
+
+        The latest row fills up a pooled row that has begun, so that nothing seen is lost. The
+        results are that row and then the gap, where there are any.
+        """
+        parts, size = [], self.pooling.size
+        if not self._is_in_gap and (lacking := min(count, -len(self._waiting) % size)):
+            parts.append(self.push(self._waiting[-1:].repeat(lacking, axis=0)))
+            count -= lacking
+        if count:
+            passed, left = divmod(len(self._waiting) + count, size)
+            mean = self._model.recogniser.mean.cpu().numpy()
+            self._waiting, self._is_in_gap = np.tile(mean, (left, 1)), True
+            if passed:
+                evidence = np.ones((passed, self._model.classes), np.float32)
+                parts.append(self._follow(evidence, evidence, np.zeros(passed, bool), False))
+        return parts
 
     def roll_out(self, until: float, count: int, random: np.random.Generator) -> Rollouts:
         """Draw futures of the step model from the latest pooled row up to the time `until`."""
         return self.filter.roll_out(self.now, until, count, _LOST * self.unfamiliar, random)
-
-    def _mean_row(self) -> Floats32:
-        return self._model.recogniser.mean.cpu().numpy()[None]
 
     def _follow(
         self, evidence: Floats32, seen: Floats32, unfamiliar: Flags, is_seen: bool = True

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from antcli.core.array_types import Floats32, Integers, LabelArray
+from antcli.core.array_types import Flags, Floats32, Integers, LabelArray
 from antcli.core.progress import track
 from antcli.data.annotations import BACKGROUND
 from antcli.data.feature_cache import FeatureCache
@@ -30,7 +30,7 @@ from antcli.runtime.threads import ThreadPool
 from antcli.steps.alerts.fitting import fit_alerts
 from antcli.steps.calibration import EXPONENTS, Calibration, fit_calibration, likelihoods
 from antcli.steps.decoder import Decoder, decode, fit_decoder
-from antcli.steps.familiarity import fit_limits
+from antcli.steps.familiarity import Familiarity, fit_limits
 from antcli.steps.model import StepsModel
 from antcli.steps.particles import ParticleFilter
 from antcli.steps.recogniser import (
@@ -170,6 +170,12 @@ class StepsTraining(TrainingModule[Recogniser]):
         blocks = offline_views(self.model.project(self._rows[index]))
         count, member = LIVE_VIEWS if is_live else OFFLINE_VIEWS, int(self.folds[index])
         return np.concatenate([self.model.forward(views[:, :count], member) for views in blocks])
+
+    def unfamiliar(self, index: int) -> Flags:
+        """Return whether each of a video's pooled rows is beyond the fitted limits."""
+        if self.steps.observes_labels:
+            return np.zeros(self.row_counts[index], bool)
+        return self.steps.unfamiliar(self._rows[index], Familiarity())
 
     def _standardised(self, index: int) -> Floats32:
         return self.model.standardised(self._rows[index]).cpu().numpy()

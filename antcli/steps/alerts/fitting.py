@@ -14,7 +14,6 @@ from antcli.steps.alerts.judge import Judge
 from antcli.steps.alerts.norm import Norm
 from antcli.steps.alerts.norm_fitting import fit_norm, steps_of
 from antcli.steps.alerts.thresholds import Replayed, Scored, fit_thresholds
-from antcli.steps.familiarity import Familiarity
 from antcli.steps.particles import ParticleFilter
 from antcli.steps.step_model import Procedure
 from antcli.steps.tracker import Begun, Tracked, Tracker
@@ -68,11 +67,9 @@ def _watched(training: StepsTraining, index: int) -> Watched:
     model, fold = training.steps, int(training.folds[index])
     tracker = Tracker(model, training.videos[index].video.time_base)
     tracker.filter, seen = ParticleFilter(training.step_models[fold]), training.out_of_fold(index)
-    unfamiliar = np.zeros(len(seen), bool)
-    if not model.observes_labels:
-        unfamiliar = model.unfamiliar(training._rows[index], Familiarity())
     labels, _ = training.row_labels(index)
-    right, tracked = seen[np.arange(len(seen)), labels], tracker.take(seen, unfamiliar)
+    right = seen[np.arange(len(seen)), labels]
+    tracked = tracker.take(seen, training.unfamiliar(index))
     return Watched(training.procedures[index], fold, tracker.timeline, tracked, labels, right)
 
 

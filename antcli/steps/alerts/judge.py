@@ -42,13 +42,13 @@ class Judge:
         self._stretches, self._unfamiliar_rows, self._familiar_rows = 0, 0, _APART
         self._doubted_rows = 0
 
-    def follow(self, tracked: Tracked, is_seen: bool = True) -> Iterator[tuple[float, Suspicion]]:
+    def follow(self, tracked: Tracked) -> Iterator[tuple[float, Suspicion]]:
         for row, time in enumerate(tracked.times.tolist()):
             timeline, duration, self.time = self._timeline, time - self.time, time
             while self._noticed < len(timeline) and timeline[self._noticed].noticed <= time:
                 self._noticed += 1
-            found = self._unfamiliar(bool(tracked.unfamiliar[row])) if is_seen else []
-            if tracked.seen is None or tracked.unfamiliar[row] or not is_seen:
+            found = self._unfamiliar(bool(tracked.unfamiliar[row])) if tracked.seen is not None else []
+            if tracked.seen is None or tracked.unfamiliar[row]:
                 self._blind(duration, _RECOVERING if tracked.unfamiliar[row] else _SETTLING)
             else:
                 found += self._seen(tracked.now[row], tracked.seen[row], duration)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 from antcli.core.alerts import FALSE_ALARMS, Alert, checked_rate
 from antcli.core.clock import clock_text
@@ -17,7 +18,7 @@ class Monitor:
     """Give it every result of a new `tracker`, in order, and call `finish` at the end.
 
         alerts = monitor.follow(tracker.push(rows))
-        alerts = monitor.follow(tracker.skip(count), is_seen=False)
+        alerts = monitor.follow(*tracker.skip(count))
 
     `false_alarms` is the number of alerts that a recording without mistakes may get on average.
     """
@@ -34,9 +35,9 @@ class Monitor:
         self._judge = Judge(self._norm, tracker.timeline)
         self._raised: dict[tuple[str, int], int] = {}  # the latest occasion of each kind and step
 
-    def follow(self, tracked: Tracked, is_seen: bool = True) -> list[Alert]:
+    def follow(self, *parts: Tracked) -> list[Alert]:
         """Return the alerts that these rows raise, in time order."""
-        return self._alerts(self._judge.follow(tracked, is_seen))
+        return self._alerts(chain.from_iterable(map(self._judge.follow, parts)))
 
     def finish(self) -> list[Alert]:
         """Return the alerts that only the end of the recording shows."""
