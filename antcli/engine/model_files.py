@@ -70,6 +70,12 @@ def reading_model(path: Path) -> Iterator[None]:
         ) from error
 
 
+def stored_number(path: Path, name: str) -> float:
+    """Read one number among a model's weights, which needs no torch."""
+    with reading_model(path), safetensors.safe_open(path, "numpy") as file:
+        return float(file.get_tensor(name))
+
+
 def read_description(path: Path) -> Description:
     with reading_model(path):
         with safetensors.safe_open(path, "numpy") as file:

@@ -1,6 +1,7 @@
 """The keys of an anticipation recipe. The defaults are MANTA's for Breakfast."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -14,6 +15,7 @@ from pydantic import (
 
 from antcli.core.settings import Settings
 from antcli.engine.idle_keys import HasIdleKeys, Idle
+from antcli.engine.model_files import stored_number
 from antcli.engine.settings import TrainSettings
 from antcli.methods.anticipation import plug_ins
 from antcli.steps.settings import RecogniserSettings
@@ -102,6 +104,9 @@ class AnticipationRecipe(FuturesRecipe, HasIdleKeys):
     @property
     def has_step_model(self) -> bool:
         return self.model.prior == "steps"
+
+    def is_step_model_alone(self, model: Path) -> bool:
+        return self.has_step_model and not stored_number(model, "network_share")
 
     @model_validator(mode="after")
     def _fits_the_protocol(self) -> Self:

@@ -124,8 +124,9 @@ def _tallies(
     classes, tallies = run.record.classes, dict[tuple[str, bool], _CutTally]()
     videos = dataset.videos(training, fold.split, fold.features).values()
     blind = Timelines([(v, dataset.frame_labels(v.name)) for v in videos], classes.names)
-    passes = {(context.name, False): jobs}
-    if recipe_of(run).has_step_model:
+    recipe, passes = recipe_of(run), {(context.name, False): jobs}
+    is_alone = recipe.is_step_model_alone(run.model_path(fold.split))
+    if recipe.has_step_model and not is_alone:
         alone = [job._replace(request=job.request._replace(step_model=True)) for job in jobs]
         passes[STEP_MODEL, True] = alone
     for key, asked in passes.items():
@@ -138,6 +139,8 @@ def _tallies(
                     rivals[REPEAT_LAST, True] = held(forecast)
                     if training:
                         rivals[BLIND, True] = blind.forecast(*cut, len(forecast.labels))
+                    if is_alone:
+                        rivals[STEP_MODEL, True] = forecast
                 truth = true.forecast(*cut, 1)
                 for rival, futures in rivals.items():
                     if rival not in tallies:

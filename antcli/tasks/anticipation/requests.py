@@ -1,6 +1,7 @@
 """What a method of anticipation is asked, and the recipe keys that the task itself reads."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Literal, NamedTuple, cast
 
 from pydantic import Field
@@ -42,6 +43,10 @@ class FuturesRecipe(Recipe):
     @property
     def has_step_model(self) -> bool:
         """Whether a request may ask for the futures of a step model alone."""
+        return False
+
+    def is_step_model_alone(self, model: Path) -> bool:
+        """Whether the stored `model` draws just what its step model does."""
         return False
 
 

@@ -60,12 +60,12 @@ def stored_futures(
             raise AntcliError(f"{model} is missing; restore it, or train again.")
         code = [*map(code_hash, (type(run.method), *run.method.plug_ins(recipe)))]
         key = sha256(model), code, sampling.n, sampling.steps, sampling.seed
+        prefix = "step-model-" if step_model and not recipe.is_step_model_alone(model) else ""
         for alpha in sampling.alphas:
             is_recognised = recipe.data.observe == "recognised" and not run.model_file
             if is_recognised and (benchmark := context.dataset.benchmark):
                 videos = [benchmark.recognised_video(video.name, alpha) for video in videos]
-            name = f"split{split}-alpha{alpha}-{_digest((key, reading), videos)}.npz"
-            name = "step-model-" * step_model + name
+            name = f"{prefix}split{split}-alpha{alpha}-{_digest((key, reading), videos)}.npz"
             place = inside if zipfile.is_zipfile(inside / name) else folder
             files.append(Stored(split, alpha, videos, place / name))
     processes = DistributedContext(context.device)
