@@ -34,6 +34,7 @@ def fit_folds(run: Run, setup: TrainingSetup[Any], parent: Run | None) -> None:
         for name, stage, settings in (*module.earlier, Stage("", module, record.recipe.train)):
             prefix, what = (f"{name}-", f"the {name} of ") if name else ("", "")
             paths = (path.with_name(prefix + path.name) for path in (checkpoint, log_path))
+            stage.begin()
             trainer = Trainer(stage, settings, record.seed, processes)
             trainer.fit(next(paths), next(paths), f"Training {what}split {split}")
             with device_pool(device) as pool:

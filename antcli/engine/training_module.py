@@ -37,6 +37,10 @@ class TrainingModule[Network: nn.Module](ABC):
     earlier: Sequence[Stage] = ()
     routing_counts: Tensor | None = None  # The trainer sets this to the previous batch's sum.
 
+    def begin(self) -> None:
+        """Do any slow work for the first batch, so that it stays out of the estimated time."""
+        return
+
     @abstractmethod
     def epoch(self, random: np.random.Generator) -> Iterable[Sequence[MicroBatchLoss]]:
         """Yield the batches of one pass over the data, each as the losses of its micro-batches.

@@ -5,7 +5,7 @@ fold is kept from the denoiser too, and decides how far it is trusted.
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,15 +56,15 @@ class GuidedTraining(TrainingModule[GuidedDenoiser]):
         updates = 1 if whole.steps.observes_labels else min(updates, usual.updates)
         settings = usual.model_copy(update={"updates": updates})
         self.earlier = [Stage("recogniser", self._steps, settings)]
+        self._examples: list[Example] = []
 
-    @cached_property
-    def _examples(self) -> list[Example]:
+    def begin(self) -> None:
         rows = int(sum(self._steps.row_counts) * np.ptp(self._cut_range))
         cuts = max(_CUTS, _CUTS_PER_VIDEO * len(self._steps.videos))
         videos = track(range(len(self._steps.videos)), "Following the training videos")
         with thread_pool(self._steps.workers) as pool:
             found = pool.map(partial(self._examples_of, every=max(1, rows // cuts)), videos)
-            return [example for own in found for example in own]
+            self._examples = [example for own in found for example in own]
 
     def _examples_of(self, index: int, every: int) -> list[Example]:
         steps, random, examples = self._steps, np.random.default_rng(index), []
