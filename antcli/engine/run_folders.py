@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+lazy import filelock
 
 from antcli.core.errors import AntcliError
 from antcli.core.files import is_hidden, remove_partials
@@ -41,7 +41,9 @@ def claimed(
     """
     (runs := project / "runs").mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
-        with FileLock(runs / ".lock"):  # so that nobody sees a folder before it has its record
+        with filelock.FileLock(
+            runs / ".lock"
+        ):  # so that nobody sees a folder before it has its record
             if is_exact:
                 check_name(project, name, resume)
             folder = runs / name if is_exact else _numbered(runs, name, resume)
@@ -69,10 +71,10 @@ def _is_unused(folder: Path) -> bool:
 @contextmanager
 def held(folder: Path) -> Iterator[None]:
     """The system frees the lock when its process ends, however that happens."""
-    lock = FileLock(folder / ".lock")
+    lock = filelock.FileLock(folder / ".lock")
     try:
         lock.acquire(blocking=False)
-    except Timeout:
+    except filelock.Timeout:
         raise AntcliError(
             f"Another command is training {folder}; wait for it, or stop it."
         ) from None

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from antcli.core.array_types import Floats, Floats32, Integers
+from antcli.runtime.optimisers import LBFGS
 from antcli.runtime.threads import ThreadPool
 from antcli.steps.histories import history_features
 from antcli.steps.step_model import HISTORY_PARTS, Procedure, StepModel
@@ -84,9 +85,7 @@ def _fit_order(
         torch.zeros(shape, requires_grad=True)
         for shape in ((HISTORY_PARTS, outcomes, outcomes), (HISTORY_PARTS, 1, 1), (outcomes,))
     ]
-    optimiser = torch.optim.LBFGS(
-        parameters, max_iter=40, history_size=8, line_search_fn="strong_wolfe"
-    )
+    optimiser = LBFGS(parameters, max_iter=40, history_size=8, line_search_fn="strong_wolfe")
 
     def weights() -> Tensor:
         return scales * (own + shared * torch.eye(outcomes))

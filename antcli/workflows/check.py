@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TypedDict
 
@@ -24,6 +25,8 @@ from antcli.engine.setup import set_up
 from antcli.workflows.arguments import as_path
 lazy from antcli.nn.scan.choice import candidates, device_backend, fault
 
+_NO_LABELS = "There are no labels here to check."
+
 
 class BackendReport(TypedDict):
     device: str
@@ -37,7 +40,15 @@ class BackendReport(TypedDict):
 class Checked:
     summary: str  # what was checked
     findings: list[Finding]  # errors first
-    backends: list[BackendReport]
+
+    @cached_property
+    def backends(self) -> list[BackendReport]:
+        """The trial of each scan back end. It needs torch, so it waits until it is asked for."""
+        return _backends()
+
+    @property
+    def has_labels(self) -> bool:
+        return self.summary != _NO_LABELS
 
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame(self.findings, columns=list(Finding._fields))
@@ -50,19 +61,19 @@ def check(
     labels: str | Path | None = None,
     overrides: Mapping[str, object] | None = None,
 ) -> Checked:
-    """Check labels and features as `train` would for `recipe`, and try each scan back end."""
+    """Check labels and features as `train` would for `recipe`."""
     root, source = Path(data), as_path(labels)
     if not root.is_dir():
         raise AntcliError(f"--data {root} is not a folder; name the one that holds features/.")
     if not recipe:
         usual = {k: name for each in methods().values() for k, name in each.usual_recipes.items()}
         recipe = usual.get(describe_labels(root, source, _label_options(root, overrides)) or "")
-    summary, findings = "There are no labels here to check.", list[Finding]()
+    summary, findings = _NO_LABELS, list[Finding]()
     if recipe:
         settings, chosen = load_recipe(recipe, overrides), chosen_keys(recipe, overrides)
         summary, findings = _check_data(settings, chosen, root, source)
     findings.sort(key=lambda finding: ("error", "warning", "note").index(finding.level))
-    return Checked(summary, findings, _backends())
+    return Checked(summary, findings)
 
 
 def _label_options(root: Path, overrides: Mapping[str, object] | None) -> LabelOptions:

@@ -47,7 +47,9 @@ class Judge:
             timeline, duration, self.time = self._timeline, time - self.time, time
             while self._noticed < len(timeline) and timeline[self._noticed].noticed <= time:
                 self._noticed += 1
-            found = self._unfamiliar(bool(tracked.unfamiliar[row])) if tracked.seen is not None else []
+            found = (
+                self._unfamiliar(bool(tracked.unfamiliar[row])) if tracked.seen is not None else []
+            )
             if tracked.seen is None or tracked.unfamiliar[row]:
                 self._blind(duration, _RECOVERING if tracked.unfamiliar[row] else _SETTLING)
             else:
