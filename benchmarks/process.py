@@ -38,10 +38,18 @@ def features(random, segments):
     return (looks + random.normal(0, 0.7, looks.shape) + random.normal(0, 0.3, 32)).astype("f")
 
 
-def write_project(folder, videos, seed=0):
-    """`features/` and `labels.csv`. Returns each video's segments."""
+def _repeated(random, cycles):
+    segments = draw(random)
+    for _ in range(cycles - 1):
+        segments += draw(random, start=segments[-1][2])
+    return segments
+
+
+def write_project(folder, videos, seed=0, cycles=1):
+    """`features/` and `labels.csv`. Returns each video's segments. A cycle lasts about 45 s."""
     random = np.random.default_rng(seed)
-    timelines = {f"v{number:03}" + "new" * seed: draw(random) for number in range(videos)}
+    names = (f"v{number:03}" + "new" * seed for number in range(videos))
+    timelines = {name: _repeated(random, cycles) for name in names}
     (folder / "features").mkdir(parents=True)
     lines = ["video,start,end,label"]
     for name, segments in timelines.items():
