@@ -1,4 +1,4 @@
-"""What each command takes on next to no input, beside `import torch`; and each device's back end."""
+"""Each command on next to no input, beside `import torch`; and each device's back end."""
 
 import shlex
 
@@ -17,7 +17,7 @@ _COMMANDS = {
     "labels": "labels",
     "check": "check",
     "extract, motion": "extract new.mp4 --preset motion --out motion{0}",
-    "extract, ResNet": "extract new.mp4 --preset timm:resnet18.a1_in1k --size 32 --fps 1 --out r{0}",
+    "extract, ResNet": "extract new.mp4 --preset timm:resnet18.a1_in1k --fps 1 --out r{0}",
     "sample": "sample videos/v0.mp4 --at 3s --run manta",
     "localize": "localize videos/v0.mp4 --run manta",
     "watch": "watch videos/v0.mp4 --every 10s --run manta",

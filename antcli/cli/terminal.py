@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 from rich.console import Console
-from rich.progress import Progress, TimeElapsedColumn
+lazy from rich.progress import Progress, TimeElapsedColumn
 
 from antcli.core.progress import Advance, display, log
 from antcli.runtime.ranks import is_rank_zero
