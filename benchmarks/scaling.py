@@ -76,7 +76,7 @@ _JOBS = (
         _call("train", "manta", overrides=_ROWS),
         _call("sample"),
         _call("evaluate"),
-        _call("evaluate", every="15s", horizon="30s"),
+        _call("evaluate", every="30s", horizon="30s"),
         _call("report"),
     ),
     (
@@ -87,9 +87,9 @@ _JOBS = (
         _call("watch", "long.npy", every="1min"),
     ),
     (_library, 36, "videos of 5 minutes", _call("search", "he sits down", preset="clip", fps=1)),
-    (_filmed, 10, "clips of 10 s", _call("extract", "videos", preset="motion")),
+    (_filmed, 5, "clips of 10 s", _call("extract", "videos", preset="motion")),
     (
-        *(_short, 50, "videos of 45 s, one epoch"),
+        *(_short, 25, "videos of 45 s, one epoch"),
         _call("train", "manta-fast-direct", overrides=_ONCE),
         _call("sample", n=5, alpha=0.3),
         _call("train", "facnet", overrides=_ONCE),

@@ -157,6 +157,7 @@ def test_the_step_model_is_a_baseline_whose_futures_are_kept(trained, monkeypatc
     monkeypatch.setattr(Predictor, "predict", predict)
     for recipe in {FuturesRecipe, type(trained.record.recipe)}:
         monkeypatch.setattr(recipe, "has_step_model", True)
+        monkeypatch.setattr(recipe, "is_step_model_alone", lambda *_: False)
     for options in ({"every": 5}, {}):
         overall = antcli.evaluate(**options).overall
         briers = {row["model"]: row["value"] for row in overall if row["metric"] == "brier"}

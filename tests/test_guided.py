@@ -10,6 +10,7 @@ import torch
 import antcli
 from antcli.core.timebase import TimeBase
 from antcli.engine.models import load_model
+from antcli.engine.predictor import Predictor
 from antcli.methods.anticipation.guided.model import Situation
 from antcli.steps.tracker import Tracker
 from tests.test_train import same_weights
@@ -241,3 +242,20 @@ def test_alerts_are_scored_for_a_run_that_observes_labels(trained):
     run = antcli.train(data=trained.data, labels="labels.csv", overrides=overrides)
     scores = antcli.evaluate(run, mistakes="mistakes.csv").to_frame()
     assert set(scores.query("kind == 'skipped' and metric == 'f1'")["value"]) == {100}
+
+
+@pytest.mark.parametrize("options", [{"n": 6}, {"every": 10}])
+def test_a_step_model_that_is_the_whole_model_is_drawn_once(trained, monkeypatch, options):
+    assert not load_model(trained.model_path(1), torch.device("cpu")).network_share
+    asked, predict = [], Predictor.predict
+
+    def counted(self, jobs, description):
+        asked.append(jobs[0].request.step_model)
+        return predict(self, jobs, description)
+
+    monkeypatch.setattr(Predictor, "predict", counted)
+    once = antcli.evaluate(trained, **options).rows
+    monkeypatch.setattr(type(trained.record.recipe), "is_step_model_alone", lambda *_: False)
+    assert asked == [False]
+    assert antcli.evaluate(trained, **options).rows == once
+    assert asked[-1]
