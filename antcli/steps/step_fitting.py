@@ -97,7 +97,7 @@ def _fit_order(
         torch.autograd.backward(total)
         return total.detach()
 
-    optimiser.step(loss)
+    optimiser.step(loss)  # type: ignore[no-untyped-call]
     return weights().detach().numpy(), bias.detach().numpy()
 
 
