@@ -27,6 +27,7 @@ from antcli.engine.settings import TrainSettings
 from antcli.engine.training_log import TrainingLog
 from antcli.engine.training_module import MicroBatchLoss, TrainingModule
 from antcli.runtime.distributed import DistributedContext
+from antcli.runtime.optimisers import Adam
 from antcli.runtime.ranks import process_count
 from antcli.runtime.threads import ThreadPool, device_pool
 
@@ -63,7 +64,7 @@ class Trainer:
             {"params": [p for p in self._parameters if id(p) in decaying]},
             {"params": [p for p in self._parameters if id(p) not in decaying], "weight_decay": 0.0},
         ]
-        self._optimiser = torch.optim.Adam(
+        self._optimiser = Adam(
             groups,
             settings.learning_rate,
             betas=(0.9, settings.beta2),

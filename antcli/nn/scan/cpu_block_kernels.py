@@ -12,7 +12,7 @@ from antcli.nn.scan.cpu_kernels import Floats
 from antcli.nn.scan.operator import NORM_EPSILON
 from antcli.nn.scan.products import add_packed_product, from_integers, pack, packed_width
 from antcli.nn.scan.simd import LANES, inlined, lane_sum, load, scratch, sigmoid, splat, store
-from antcli.runtime.kernels import kernel
+from antcli.runtime.kernels import inner_kernel, kernel
 
 # A linear layer's packed weights (output tiles, pairs, LANES), and each output's unit.
 Layer = tuple[Floats, Floats]
@@ -38,7 +38,7 @@ def packed_layer(weight: Floats) -> Layer:
     return tiled, units
 
 
-@kernel
+@inner_kernel
 def _apply(layer: Layer, rows: Floats, count: int, spare: Any, out: Floats) -> None:
     """Write the `layer` of `count` of the `rows` (any, inputs) to `out` (any, outputs)."""
     (tiled, output_units), (packed, units, sums) = layer, spare

@@ -27,7 +27,7 @@ from antcli.nn.scan.simd import (
     splat,
     store,
 )
-from antcli.runtime.kernels import kernel
+from antcli.runtime.kernels import inner_kernel, kernel
 
 Floats = NDArray[np.float32]
 Weights = Any  # the arrays of `ScanWeights`, as a plain tuple
@@ -54,7 +54,7 @@ def _tiled_selection(selection: Floats) -> tuple[Floats, Floats]:
     return transposed, pairs
 
 
-@kernel
+@inner_kernel
 def _select(
     x: Floats,
     weights: Weights,
