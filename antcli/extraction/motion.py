@@ -47,6 +47,10 @@ class MotionRows:
     def channels(self) -> int:
         return self._cells(None).size
 
+    def taken[T](self, frames: Iterable[Timed[T]], video: Footage) -> Iterator[T]:
+        ticks = resample(frames, rate_of(self.recipe.fps, video.fps))
+        return padded(ticks, self.recipe.window, centred=False)
+
     def rows(
         self, frames: Iterable[Timed[Any]], video: Footage, workers: Workers
     ) -> Iterator[Floats32]:
@@ -55,8 +59,8 @@ class MotionRows:
         def scale(timed: Timed[Any]) -> _Sample:
             return _Sample(video.grey(timed.frame, recipe.size, recipe.size * 3 // 4), timed.start)
 
-        taken = resample((timed._replace(frame=timed) for timed in frames), fps)
-        samples = workers.frames.map(scale, padded(taken, recipe.window, centred=False))
+        taken = self.taken((Timed(timed, timed.start, timed.end) for timed in frames), video)
+        samples = workers.frames.map(scale, taken)
         flows = workers.frames.map(self._cells, _changes(samples, fps))
         for window in windows(flows, recipe.window - 1, recipe.stride):
             yield np.arcsinh(_GAIN * np.mean(window, axis=0)).ravel()

@@ -47,12 +47,18 @@ class NetworkRows:
         blank = {"rgb": np.zeros((*sides, 3), np.uint8), "flow": np.zeros((*sides, 2), np.float32)}
         return int(self._encode([[blank] * self.recipe.window]).shape[1])
 
+    def taken[T](self, frames: Iterable[Timed[T]], video: Footage) -> Iterator[T | None]:
+        """Yield the frame at each tick of the recipe's rate, or None if it lies between windows."""
+        recipe = self.recipe
+        ticks = resample(frames, rate_of(recipe.fps, video.fps))
+        for number, frame in enumerate(padded(ticks, recipe.window, recipe.centred)):
+            yield frame if number % recipe.stride < recipe.frames_seen else None
+
     def rows(
         self, frames: Iterable[Timed[Any]], video: Footage, workers: Workers
     ) -> Iterator[NDArray[np.float32]]:
         recipe = self.recipe
-        taken = resample(frames, rate_of(recipe.fps, video.fps))
-        pictures = self._pictures(video, padded(taken, recipe.window, recipe.centred), workers)
+        pictures = self._pictures(video, self.taken(frames, video), workers)
         clips = windows(self._inputs(pictures, workers.frames), recipe.window, recipe.stride)
         work = batched(clips, 1 if workers is LIVE else self.backbone.batch, strict=False)
         for block in workers.networks.map(self._encode, work):
@@ -66,12 +72,12 @@ class NetworkRows:
         self, video: Footage, frames: Iterable[Any], workers: Workers
     ) -> Iterator[Picture | None]:
         """Scale each of `frames` that a row needs. A repeated frame gives the same array again."""
-        recipe, framing = self.recipe, self.backbone.framing
+        framing = self.backbone.framing
 
         def marked() -> Iterator[Any]:
             previous = None
-            for number, frame in enumerate(frames):
-                if number % recipe.stride >= recipe.frames_seen:
+            for frame in frames:
+                if frame is None:
                     yield _Mark.UNUSED
                 else:
                     yield _Mark.REPEATED if frame is previous else frame

@@ -1,7 +1,7 @@
 """Extract many videos into their files on all cores, with one progress bar."""
 
 import math
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -19,6 +19,8 @@ from antcli.extraction.decord_reader import DecordReader
 from antcli.extraction.extractor import Extractor, Frames
 from antcli.extraction.folder import FeatureFolder, Job
 from antcli.extraction.motion import MotionRows, opencv_on_one_thread
+from antcli.extraction.nal_units import IrregularStreamError
+from antcli.extraction.skipping import SkippingReader
 from antcli.extraction.timing import frames_until
 from antcli.extraction.workers import Workers, core_count, plain_pool
 from antcli.runtime.threads import ThreadPool, thread_pool, worker_count
@@ -44,9 +46,14 @@ def extract_videos(
     ):
 
         def run(job: Job) -> tuple[Job, UnreadableVideoError | None]:
+            write = partial(_write, job, folder, extractor, workers, advance)
+            needs = [part.taken for part in extractor.parts]
+            skipping = partial(SkippingReader, needs=needs, until=job.until)
             try:
-                with reader(job.video) as video:
-                    _write(job, video, folder, extractor, workers, advance)
+                try:
+                    write(reader if decoder == "decord" else skipping)
+                except IrregularStreamError:
+                    write(reader)
             except Exception as error:
                 return job, _failure(job, error)
             return job, None
@@ -73,32 +80,30 @@ def extraction_pools(extractor: Extractor) -> Iterator[tuple[ThreadPool, Workers
 
 def _write(
     job: Job,
-    reader: VideoReader,
     folder: FeatureFolder,
     extractor: Extractor,
     workers: Workers,
     advance: Advance,
+    open_video: Callable[[Path], VideoReader],
 ) -> None:
     """Write `job`'s features, decoding on this thread. `advance` gets seconds of video."""
-    recipe, source = extractor.recipe, folder.describe(job.video, float(reader.fps))
-    others = ExitStack()
+    recipe, done = extractor.recipe, 0.0
 
     def again() -> Frames:
-        other = others.enter_context(type(reader)(job.video))
+        other = readers.enter_context(open_video(job.video))
         other.reports = False
         return frames_until(other.frames(), job.until)
 
     def rows() -> Iterator[Floats32]:
-        frames, step = (
-            frames_until(reader.frames(), job.until),
-            recipe.time_base_at(source.fps).step,
-        )
-        left = min(reader.stated_seconds, job.until or math.inf)
+        nonlocal done
+        frames = frames_until(reader.frames(), job.until)
+        step = recipe.time_base_at(source.fps).step
+        length = min(reader.stated_seconds, job.until or math.inf)
         for row in extractor.rows_of(frames, reader, workers, again):
-            advance(done := min(left, step))
-            left -= done
+            advance(more := min(length - done, step))
+            done += more
             yield row[None]
-        advance(left)
+        advance(length - done)
 
     def describe(rows: int, channels: int) -> FeatureRecord:
         return FeatureRecord(
@@ -112,8 +117,14 @@ def _write(
             source=source.model_copy(update={"frame_times": reader.frame_times()}),
         )
 
-    with others:
-        write_features(job.target, rows(), describe, partial(folder.turn, job))
+    with ExitStack() as readers:
+        reader = readers.enter_context(open_video(job.video))
+        source = folder.describe(job.video, float(reader.fps))
+        try:
+            write_features(job.target, rows(), describe, partial(folder.turn, job))
+        except IrregularStreamError:
+            advance(-done)
+            raise
 
 
 def _failure(job: Job, error: Exception) -> UnreadableVideoError:
