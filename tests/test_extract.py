@@ -53,7 +53,7 @@ def test_features_and_their_record(extract):
 def test_a_timm_model_gets_its_own_preprocessing():
     name = "resnet18.a1_in1k"
     write_video(Path("a.mp4"), range(0, 40, 4), fps=10)
-    antcli.extract("a.mp4", preset=f"timm:{name}")
+    antcli.extract("a.mp4", preset=f"timm:{name}", precision="float32")
     found = torch.from_numpy(np.load("features/a.npy"))
     model = timm.create_model(name, pretrained=True, num_classes=0).eval()
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))

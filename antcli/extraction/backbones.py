@@ -1,7 +1,7 @@
 """Networks that turn windows of frames into feature rows."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from antcli.extraction.grids import gridded
 from antcli.extraction.i3d import I3D
 from antcli.extraction.i3d_int8 import tried_int8
 from antcli.extraction.i3d_weights import load_weights
+from antcli.extraction.image_precision import tried_bfloat16, use_int8
 from antcli.extraction.pictures import Framing
 from antcli.extraction.presets import CLIP_PATCHES, Request
 from antcli.extraction.text_models import CLIP, TEXT_MODELS, TextModel
@@ -50,12 +51,17 @@ def load_backbone(
     request: Request, weights: Sequence[Path], precision: str, device: torch.device
 ) -> Backbone:
     dtype = fast_dtype(device) if precision == "auto" else getattr(torch, precision)
+    is_cpu_auto = precision == "auto" and device.type == "cpu"
     if request.backbone == "i3d":
-        return _i3d(request, weights, dtype, device, precision == "auto" and device.type == "cpu")
+        return _i3d(request, weights, dtype, device, is_cpu_auto)
     if model := CLIP if request.backbone == CLIP_PATCHES else TEXT_MODELS.get(request.backbone):
-        return _image_half(model, request, dtype, device)
+        return _image_half(model, request, dtype, device, is_cpu_auto and dtype == torch.float32)
     # Not every timm model keeps its accuracy in half precision.
-    return _timm(request, torch.float32 if precision == "auto" else dtype, device)
+    backbone = _timm(request, torch.float32 if precision == "auto" else dtype, device)
+    may_try = is_cpu_auto and dtype == torch.bfloat16
+    if may_try and (encoder := tried_bfloat16(backbone.encoders["rgb"], backbone.recipe.size)):
+        return replace(backbone, encoders={"rgb": encoder}, dtypes=[dtype])
+    return backbone
 
 
 def _i3d(
@@ -91,12 +97,15 @@ def _i3d(
 
 
 def _image_half(
-    model: TextModel, request: Request, dtype: torch.dtype, device: torch.device
+    model: TextModel, request: Request, dtype: torch.dtype, device: torch.device, may_use_int8: bool
 ) -> Backbone:
     with fetching(f"--preset {model.name}"), root_logger_untouched():
         network = open_clip.create_model(*model.open_clip).visual
     config = network.preprocess_cfg | {"input_size": network.image_size, "fixed_input_size": True}
-    return _image_model(request, network, config, dtype, device)
+    backbone = _image_model(request, network, config, dtype, device)
+    return (
+        replace(backbone, dtypes=[torch.int8]) if may_use_int8 and use_int8(network) else backbone
+    )
 
 
 def _timm(request: Request, dtype: torch.dtype, device: torch.device) -> Backbone:

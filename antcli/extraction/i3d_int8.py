@@ -22,6 +22,7 @@ from antcli.extraction.i3d import (
 )
 from antcli.extraction.int8 import Bytes, Convolution, rectified
 from antcli.extraction.presets import I3D_MIN_FRAMES
+from antcli.extraction.trials import trial_clip
 
 _GREY = 127.5  # the pixel value that the network takes as 0
 _RUN = 7 * 3  # bytes of one row of one frame under the first kernel
@@ -106,7 +107,7 @@ def tried_int8(tensors: Mapping[str, Tensor]) -> Int8I3D | None:
     """Return the network if this CPU runs it, and if it is close to float32 on a generated clip."""
     if not ONEDNN:
         return None
-    clip = _trial_clip()
+    clip = trial_clip(I3D_MIN_FRAMES, _TRIAL_SIDE)
     expected = I3D(tensors)(clip / _GREY - 1)
     try:
         network = Int8I3D(tensors)
@@ -118,14 +119,3 @@ def tried_int8(tensors: Mapping[str, Tensor]) -> Int8I3D | None:
         return network
     log.info("I3D runs in floating point, as these weights lose too much accuracy in int8.")
     return None
-
-
-def _trial_clip() -> Tensor:
-    """Generate slowly changing blotches of several sizes, (1, T, H, W, 3)."""
-    generator, shape = torch.Generator().manual_seed(0), (I3D_MIN_FRAMES, _TRIAL_SIDE, _TRIAL_SIDE)
-    clip = torch.full((1, 3, *shape), _GREY)
-    for cells in (3, 9, 27):
-        light = torch.randn(1, 1, 1, cells, cells, generator=generator)
-        colour = torch.randn(1, 3, 3, cells, cells, generator=generator)
-        clip += F.interpolate(40 * light + 16 * colour, shape, mode="trilinear")
-    return clip.clamp(0, 255).to(torch.uint8).movedim(1, -1).contiguous()

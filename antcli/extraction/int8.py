@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-_TINY = 1e-30  # stands in for a largest value of zero
+TINY = 1e-30  # stands in for a largest value of zero
 # Rounding may add 1 to these. Without VNNI, two products share 16 bits, which hold 2 × 255 × 64.
 _WIDE_LIMIT, _NARROW_LIMIT = 126, 63
 
@@ -25,7 +25,7 @@ class Bytes(NamedTuple):
 
 def rectified(*parts: Tensor) -> Bytes:
     """Apply ReLU to `parts`, join their channels and round to bytes. This overwrites `parts`."""
-    scale = torch.stack([part.amax() for part in parts]).amax().clamp(min=_TINY).item() / 255
+    scale = torch.stack([part.amax() for part in parts]).amax().clamp(min=TINY).item() / 255
     widths = [part.shape[1] for part in parts]
     values = torch.empty(1, *parts[0].shape[2:], sum(widths), dtype=torch.uint8).movedim(-1, 1)
     for part, place in zip(parts, values.split(widths, dim=1), strict=True):
@@ -38,7 +38,7 @@ class Convolution:
 
     def __init__(self, weight: Tensor, bias: Tensor, stride: int = 1, limit: int = 0) -> None:
         filters, kernel = weight.flatten(1), weight.shape[2:]
-        self.scales = filters.abs().amax(dim=1).clamp(min=_TINY) / (limit or _weight_limit())
+        self.scales = filters.abs().amax(dim=1).clamp(min=TINY) / (limit or weight_limit())
         # Rounding the running sum passes each weight's error on to the next. The errors then cancel
         # wherever the input is even, and after a ReLU much of it is.
         sums = (filters / self.scales[:, None]).cumsum(dim=1).round_()
@@ -64,7 +64,7 @@ class Convolution:
 
 
 @cache
-def _weight_limit() -> int:
+def weight_limit() -> int:
     """Give the weights all 8 bits if this CPU sums the largest products without saturating."""
     weight = torch.ones(64, 64, 3, 3, 3)
     convolution = Convolution(weight, torch.zeros(64), limit=_WIDE_LIMIT)

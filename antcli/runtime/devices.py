@@ -26,6 +26,7 @@ def fast_dtype(device: torch.device) -> torch.dtype:
     """Choose half precision only if `device` has it; emulated, it is slower than float32."""
     if device.type == "cuda":
         return torch.float16
-    if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported():
+    uses_avx512 = device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    if uses_avx512 and torch.cpu._is_avx512_bf16_supported():
         return torch.bfloat16
     return torch.float32
