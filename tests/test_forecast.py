@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import antcli
 from antcli.core.colours import _oklab, class_colours
-from antcli.extraction.decoding import VideoReader
+from antcli.extraction.skipping import SkippingReader
 from antcli.metrics.starts import StartScorer
 from benchmarks import calibration, process
 from tests.builders import numbered_picture, write_video
@@ -60,9 +60,9 @@ def test_a_raw_video_is_decoded_only_up_to_the_cut(monkeypatch):
     quick()
     expected = antcli.sample("videos/a.mp4", at=1.1, n=50).forecasts[0].futures()
 
-    decoded, frames = [], VideoReader.frames
+    decoded, frames = [], SkippingReader.frames
     monkeypatch.setattr(
-        VideoReader, "frames", lambda r: (decoded.append(f) or f for f in frames(r))
+        SkippingReader, "frames", lambda r: (decoded.append(f) or f for f in frames(r))
     )
     write_video(Path("longer.mp4"), range(500), draw=lambda n: numbered_picture(n if n < 28 else 0))
     found = antcli.sample("longer.mp4", at=1.1, n=50).forecasts[0].futures()

@@ -22,7 +22,7 @@ _BFLOAT16_TOLERANCE = 0.03
 @cache
 def _hadamard() -> Tensor:
     step = torch.tensor([[1.0, 1.0], [1.0, -1.0]])
-    return reduce(torch.kron, [step] * (_BLOCK.bit_length() - 1)) / _BLOCK**0.5
+    return reduce(torch.kron, [step] * (_BLOCK.bit_length() - 1)).div(_BLOCK**0.5)
 
 
 def _rotated(x: Tensor) -> Tensor:

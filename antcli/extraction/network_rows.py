@@ -127,4 +127,4 @@ class NetworkRows:
         frames, is_pinned = [*map(torch.from_numpy, inputs)], self.backbone.device.type == "cuda"
         shape = len(frames), *frames[0].shape
         stack = torch.empty(shape, dtype=frames[0].dtype, pin_memory=is_pinned)
-        return torch.stack(frames, out=stack).unflatten(0, (-1, self.recipe.window))
+        return torch.stack(frames, out=stack).view(-1, self.recipe.window, *shape[1:])

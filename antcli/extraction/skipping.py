@@ -24,6 +24,7 @@ type Needs = Callable[[Iterable[Timed[int]], Footage], Iterable[int | None]]
 
 _FORMATS = ("mov", "matroska")  # which store when each frame is shown
 _TRIAL_FRAMES = 1000
+_LEAST_SHARE = 0.05  # of a video; less is decoded sooner than all of its packets are read
 _OPENING = 4  # packets that are always decoded, which shows that each is a frame and not a field
 _PACKET = np.dtype(
     {"names": ["stamp", "duration", "is_shown", *Role._fields], "formats": [*"qq???B?"]}
@@ -94,6 +95,8 @@ class SkippingReader(VideoReader):
 
     def _is_worth_planning(self) -> bool:
         """Tell whether rows need at most half of the frames, if they come at the stated rate."""
+        if self._until is not None and self._until < _LEAST_SHARE * self.stated_seconds:
+            return False
         even = [Timed(n, n / self.fps, (n + 1) / self.fps) for n in range(_TRIAL_FRAMES)]
         return bool(self._stated_fps) and 2 * len(self._needed(lambda: even)) <= _TRIAL_FRAMES
 
