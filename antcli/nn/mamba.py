@@ -7,8 +7,8 @@ from typing import cast
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
+from antcli.nn.linear import linear
 from antcli.nn.scan import ScanWeights, selective_scan
 
 EXPAND, STATES, TAPS = 2, 16, 3
@@ -98,7 +98,7 @@ class Mamba(Mixer):
             if self.router:
                 routing = self.router(_observed_mean(h, observed)).softmax(-1)
                 routed = weights._replace(rates=_likeliest(weights.rates, routing))
-            x, gate = F.linear(h, self.value.weight), F.linear(h, self.gate.weight)
+            x, gate = linear(h, self.value.weight), linear(h, self.gate.weight)
             return selective_scan(x, gate, lengths, routed), routing
 
         return mix

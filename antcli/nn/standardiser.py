@@ -30,4 +30,4 @@ class Standardiser(nn.Module):
         self.scale.fill_(variance**0.5 if variance > 1e-12 * float(mean.square().mean()) else 1.0)
 
     def forward(self, features: Tensor) -> Tensor:
-        return (features - self.mean) / self.scale
+        return (features - self.mean).div_(self.scale)

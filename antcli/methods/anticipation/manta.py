@@ -16,6 +16,7 @@ from antcli.methods.anticipation.generator import Denoiser, Estimate, Generator,
 from antcli.nn.attention import Attention
 from antcli.nn.diffusion import sinusoids
 from antcli.nn.dropout import NO_DROPOUT, Dropout
+from antcli.nn.linear import linear
 from antcli.nn.mamba import Mamba
 from antcli.nn.scan import BlockWeights, block_backend, fuse
 
@@ -59,8 +60,8 @@ class MantaBlock(nn.Module):
     def fused_weights(self) -> BlockWeights:
         """Collect the weights of a block whose mixer is Mamba without experts."""
         mamba, norm = cast(Mamba, self.mixer), self.norm
-        linear = mamba.value.weight, mamba.gate.weight, self._merged_output()
-        return BlockWeights(norm.weight, norm.bias, *linear, mamba.scan_weights())
+        layers = mamba.value.weight, mamba.gate.weight, self._merged_output()
+        return BlockWeights(norm.weight, norm.bias, *layers, mamba.scan_weights())
 
     def fused_modulation(self, time: Tensor) -> Tensor:
         """Return the scale and the shift (times, 2, width), with the bias in the shift."""
@@ -77,7 +78,7 @@ class MantaBlock(nn.Module):
 
         def block(h: Tensor, inputs: Inputs) -> tuple[Tensor, Tensor | None]:
             mixed, routing = mix(self.norm(h), inputs.lengths, inputs.observed)
-            update = F.linear(mixed, merged)
+            update = linear(mixed, merged)
             if dropout.rate:
                 update = dropout(dropout(update, (len(h), 1, 1)) + bias)
             return torch.addcmul(h + shift, update, scale), routing

@@ -70,7 +70,7 @@ class AnticipationModel(nn.Module):
         if self.recipe.model.length_input:
             length = frames.to(self.device).log() - self.log_length_mean
             columns.append(length[:, None].expand(len(features), 1))
-        return self.generator.project(torch.cat(columns, dim=1))
+        return self.generator.project(torch.cat(columns, dim=1) if columns[1:] else columns[0])
 
     def add_positions(self, condition: Tensor, cuts: Tensor) -> Tensor:
         """Encode each row's offset from `cuts` (B,) in `condition` (B, L, any), if in seconds."""

@@ -24,6 +24,7 @@ from antcli.metrics.anticipation import ALPHAS, REACH, frame_at
 from antcli.nn.cuda_graphs import bucket, is_graphed
 from antcli.nn.diffusion import TIMES, add_noise
 from antcli.nn.dropout import Dropout
+from antcli.nn.precision import reduced_precision
 from antcli.runtime.micro_batches import split_by_length
 
 _RAREST = 0.2  # classes rarer than this fraction of a uniform frequency gain no more weight
@@ -115,6 +116,7 @@ class DiffusionTraining(TrainingModule[AnticipationModel]):
         inputs = condition, noisy, lengths, cuts, times
         return self._error(generator, *inputs, *targets, self.routing_counts, self_condition)
 
+    @reduced_precision()
     def _denoising_error(
         self,
         generator: torch.Generator,

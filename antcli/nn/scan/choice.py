@@ -48,6 +48,11 @@ def device_backend(device: torch.device) -> Backend:
     return backend
 
 
+def has_sixteen_bit_products(device: torch.device) -> bool:
+    """Only x86 multiplies 16-bit integers faster than floats."""
+    return device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+
+
 def block_backend(weight: Tensor) -> Backend | None:
     """Return the back end with fused kernels for a block whose `weight` is (..., W), if any."""
     width = weight.shape[-1]
@@ -58,8 +63,8 @@ def block_backend(weight: Tensor) -> Backend | None:
 
 @cache
 def _block_backend(device: torch.device, width: int) -> Backend | None:
-    if device.type == "cpu":  # Only x86 multiplies 16-bit integers faster than floats.
-        return "cpu" if torch.backends.cpu.get_cpu_capability().startswith("AVX") else None
+    if has_sixteen_bit_products(device):
+        return "cpu"
     if "triton" not in candidates(device):
         return None
     if found := _fault(partial(_block_trial, width), "triton", device):

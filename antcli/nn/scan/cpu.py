@@ -9,12 +9,13 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from antcli.nn.scan import cpu_block_kernels, cpu_kernels
+from antcli.nn.precision import is_precision_reduced
+from antcli.nn.scan import cpu_block_kernels, cpu_kernels, cpu_linear_kernels
 from antcli.nn.scan.operator import BlockWeights, FusedBlocks, ScanWeights
 from antcli.runtime.threads import share
 
 _NO_CHECKPOINTS = np.empty((0, 0, 0, 0, 0), np.float32)
-_LEAST_SHARED_ROWS = 200  # for each further worker; fewer take less time than waking it
+_LEAST_SHARED_ROWS = 600  # for each further worker; fewer take less time than waking it
 
 
 def _arrays(tensors: Iterable[Tensor]) -> tuple[Any, ...]:
@@ -29,8 +30,10 @@ class _Scan(torch.autograd.Function):
         chunks = -(-x.shape[1] // cpu_kernels.CHUNK)
         out, ungated = x.new_empty(x.shape), x.new_empty(x.shape)
         checkpoints = x.new_empty(len(rates), len(x), chunks, *rates.shape[2:])
-        arrays = _arrays(inputs)
-        cpu_kernels.forward(*arrays[:3], arrays[3:], *_arrays([out, ungated, checkpoints]))
+        arrays, context.is_rough = _arrays(inputs), is_precision_reduced()
+        cpu_kernels.forward(
+            *arrays[:3], arrays[3:], *_arrays([out, ungated, checkpoints]), context.is_rough
+        )
         context.save_for_backward(*inputs, ungated, checkpoints)
         return out
 
@@ -40,8 +43,34 @@ class _Scan(torch.autograd.Function):
         saved = context.saved_tensors
         grads = [tensor.new_zeros(tensor.shape) for tensor in (*saved[:2], *saved[3:-2])]
         given, wanted = _arrays([*saved, grad_out]), _arrays(grads)
-        cpu_kernels.backward(*given[:3], given[3:-3], *given[-3:], *wanted[:2], wanted[2:])
+        cpu_kernels.backward(
+            *given[:3], given[3:-3], *given[-3:], *wanted[:2], wanted[2:], context.is_rough
+        )
         return *grads[:2], None, *grads[2:]
+
+
+class Linear(torch.autograd.Function):
+    """Applies `weight` (outputs, inputs) to `rows` (..., inputs), with the products in 16 bits."""
+
+    @staticmethod
+    def forward(context: Any, rows: Tensor, weight: Tensor) -> Tensor:
+        context.save_for_backward(rows, weight)
+        return _product(rows, weight)
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, grad_out: Tensor) -> tuple[Tensor, Tensor]:
+        rows, weight = context.saved_tensors
+        grad_weight = weight.new_zeros(weight.shape)
+        arrays = _arrays([rows.flatten(0, -2), grad_out.flatten(0, -2), grad_weight])
+        cpu_linear_kernels.add_weight_gradient(*arrays)
+        return _product(grad_out, weight.T), grad_weight
+
+
+def _product(rows: Tensor, weight: Tensor) -> Tensor:
+    out = rows.new_empty(*rows.shape[:-1], len(weight))
+    cpu_linear_kernels.linear(*_arrays([rows.flatten(0, -2), weight, out.flatten(0, -2)]))
+    return out
 
 
 def _check_lengths(lengths: Tensor, x: Tensor) -> None:
@@ -53,13 +82,16 @@ def _check_lengths(lengths: Tensor, x: Tensor) -> None:
 
 def scan(x: Tensor, gate: Tensor, lengths: Tensor, weights: ScanWeights) -> Tensor:
     _check_lengths(lengths, x)
-    if gate.shape != x.shape or weights.rates.shape[2:] != (cpu_kernels.STATES, x.shape[2]):
+    sizes = weights.conv_weight.shape[1], *weights.rates.shape[2:]
+    if gate.shape != x.shape or sizes != (cpu_kernels.TAPS, cpu_kernels.STATES, x.shape[2]):
         raise ValueError(f"the gate or the weights do not fit a batch of {tuple(x.shape)}")
     if torch.is_grad_enabled():
         return cast(Tensor, _Scan.apply(x, gate, lengths, *weights))
     out = x.new_empty(x.shape)
     inputs, result = _arrays([x, gate, lengths]), out.numpy()
-    cpu_kernels.forward(*inputs, _arrays(weights), result, result, _NO_CHECKPOINTS)
+    cpu_kernels.forward(
+        *inputs, _arrays(weights), result, result, _NO_CHECKPOINTS, is_precision_reduced()
+    )
     return out
 
 
@@ -67,9 +99,9 @@ def scan(x: Tensor, gate: Tensor, lengths: Tensor, weights: ScanWeights) -> Tens
 def fuse(blocks: Sequence[BlockWeights]) -> FusedBlocks:
     """Each block is two kernels, whose work any idle workers of the calling thread's pool share."""
     scans = [_arrays(block.scan) for block in blocks]
-    outputs = [cpu_block_kernels.packed_layer(*_arrays([block.output])) for block in blocks]
+    outputs = [cpu_linear_kernels.packed_layer(*_arrays([block.output])) for block in blocks]
     inputs = [
-        (*_arrays(block[:2]), *cpu_block_kernels.packed_layer(torch.cat(block[2:4]).numpy()))
+        (*_arrays(block[:2]), *cpu_linear_kernels.packed_layer(torch.cat(block[2:4]).numpy()))
         for block in blocks
     ]
 

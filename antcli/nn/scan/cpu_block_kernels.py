@@ -3,53 +3,15 @@
 Shapes use the letters of `reference.py`. Padding is neither read nor written.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
 from antcli.nn.scan.cpu_kernels import Floats
+from antcli.nn.scan.cpu_linear_kernels import CHUNK, Layer, apply_layer, scratch_rows, spare_arrays
+from antcli.nn.scan.exponentials import sigmoid
 from antcli.nn.scan.operator import NORM_EPSILON
-from antcli.nn.scan.products import add_packed_product, from_integers, pack, packed_width
-from antcli.nn.scan.simd import LANES, inlined, lane_sum, load, scratch, sigmoid, splat, store
-from antcli.runtime.kernels import inner_kernel, kernel
-
-# A linear layer's packed weights (output tiles, pairs, LANES), and each output's unit.
-Layer = tuple[Floats, Floats]
-
-_CHUNK = 32  # rows that go through every stage while they are in the first-level cache
-
-
-@inlined
-def _rows(count: int, width: int) -> Any:
-    return scratch(count, width // LANES).reshape(count, width)
-
-
-@kernel
-def packed_layer(weight: Floats) -> Layer:
-    """Pack a linear layer's `weight` (outputs, inputs)."""
-    outputs, pairs = len(weight), packed_width(weight.shape[1])
-    rows, units = _rows(outputs, pairs), np.empty(outputs, np.float32)
-    pack(weight, outputs, rows, units)
-    tiled = scratch(outputs // LANES, pairs)
-    for output in range(outputs):
-        for pair in range(pairs):
-            tiled[output // LANES, pair, output % LANES] = rows[output, pair]
-    return tiled, units
-
-
-@inner_kernel
-def _apply(layer: Layer, rows: Floats, count: int, spare: Any, out: Floats) -> None:
-    """Write the `layer` of `count` of the `rows` (any, inputs) to `out` (any, outputs)."""
-    (tiled, output_units), (packed, units, sums) = layer, spare
-    pack(rows, count, packed, units)
-    left = packed[:count, : tiled.shape[1]]
-    for tile in range(len(tiled)):
-        add_packed_product(sums, left, tiled[tile])
-        for i in range(count):
-            scale = load(output_units, (tile * LANES,)) * units[i]
-            store(out, (i, tile * LANES), from_integers(load(sums, (i, 0))) * scale)
-            store(sums, (i, 0), splat(0.0))
+from antcli.nn.scan.simd import LANES, inlined, lane_sum, load, splat, store
+from antcli.runtime.kernels import kernel
 
 
 @inlined
@@ -92,16 +54,12 @@ def project(
     sequence's rows is done.
     """
     width, channels = h.shape[2], y.shape[3]
-    narrow, mixed, wide = _rows(_CHUNK, width), _rows(_CHUNK, channels), _rows(_CHUNK, 2 * channels)
-    spare = (
-        _rows(_CHUNK, packed_width(channels)),
-        np.empty(_CHUNK, np.float32),
-        _rows(_CHUNK, LANES),
-    )
+    narrow, mixed = scratch_rows(CHUNK, width), scratch_rows(CHUNK, channels)
+    wide, spare = scratch_rows(CHUNK, 2 * channels), spare_arrays(channels)
     for b, length in enumerate(lengths):
         stop = length * (part + 1) // parts
-        for first in range(length * part // parts, stop, _CHUNK):
-            count = min(_CHUNK, stop - first)
+        for first in range(length * part // parts, stop, CHUNK):
+            count = min(CHUNK, stop - first)
             if len(y):
                 for i in range(count):
                     for c in range(0, channels, LANES):
@@ -111,8 +69,8 @@ def project(
                         )
                         if len(y) > 1:
                             total += load(y, (1, b, first + i, c))
-                        store(mixed, (i, c), total * z * sigmoid(z))
-                _apply(output, mixed, count, spare, narrow)
+                        store(mixed, (i, c), total * z * sigmoid(z, True))
+                apply_layer(output, mixed, count, spare, narrow)
                 for i in range(count):
                     for c in range(0, width, LANES):
                         update = load(narrow, (i, c)) * load(modulation, (0, c))
@@ -120,7 +78,7 @@ def project(
                         store(h, (b, first + i, c), shifted + update)
             if has_next:
                 _normalise(h, (b, first, count), inputs[0], inputs[1], narrow)
-                _apply((inputs[2], inputs[3]), narrow, count, spare, wide)
+                apply_layer((inputs[2], inputs[3]), narrow, count, spare, wide)
                 for i in range(count):
                     for c in range(0, channels, LANES):
                         store(x_and_gate, (0, b, first + i, c), load(wide, (i, c)))

@@ -11,19 +11,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from antcli.nn.scan.exponentials import (
+    LOG2_E,
+    exp2_of_product,
+    sigmoid,
+    silu_slope,
+    softplus,
+)
 from antcli.nn.scan.products import add_product
 from antcli.nn.scan.simd import (
     LANES,
-    LOG2_E,
     add_to,
-    exp2_of_product,
+    has_avx512,
     inlined,
     lane_sum,
     load,
     scratch,
-    sigmoid,
-    silu_slope,
-    softplus,
     splat,
     store,
 )
@@ -32,9 +35,10 @@ from antcli.runtime.kernels import inner_kernel, kernel
 Floats = NDArray[np.float32]
 Weights = Any  # the arrays of `ScanWeights`, as a plain tuple
 
+TAPS = 3
 STATES = LANES // 2  # so that a row's B and C are one vector
 # Rows between the states that training keeps; the backward pass recomputes those in between.
-CHUNK = 8
+CHUNK = 16
 
 
 @inlined
@@ -61,38 +65,47 @@ def _select(
     tiled: tuple[Floats, Floats],
     place: tuple[int, int, int, int],
     outputs: tuple[Floats, Floats, Floats, Floats, Floats],
+    is_rough: bool,
 ) -> None:
     """Fill `outputs` with a chunk's convolution, its SiLU v, δ, B and C, and Δ before softplus."""
     conv_weight, conv_bias, _, selection_bias, step_weight, step_bias, _, _ = weights
     b, d, length, first = place
     convolved, v, low_rank, pairs, raw = outputs
-    taps, rank, count = conv_weight.shape[1], step_weight.shape[1], min(CHUNK, length - first)
+    rank, count = step_weight.shape[1], min(CHUNK, length - first)
     for i in range(count):
         store(pairs, (i, 0), load(selection_bias, (d, rank)))
     for tile in range(len(v)):
         c = tile * LANES
+        bias, own = load(conv_bias, (d, c)), load(conv_weight, (d, 2, c))
+        last, second_last = load(conv_weight, (d, 1, c)), load(conv_weight, (d, 0, c))
+        older = load(x, (b, _row(d, length, first - 2), c)) if first else splat(0.0)
+        old = load(x, (b, _row(d, length, first - 1), c)) if first else splat(0.0)
         for i in range(count):
-            total = load(conv_bias, (d, c))
-            for lag in range(min(taps, first + i + 1)):
-                source = _row(d, length, first + i - lag)
-                total += load(conv_weight, (d, taps - 1 - lag, c)) * load(x, (b, source, c))
-            store(convolved, (tile, i, 0), total)
+            new = load(x, (b, _row(d, length, first + i), c))
+            store(convolved, (tile, i, 0), bias + own * new + last * old + second_last * older)
+            older, old = old, new
         for i in range(count):
             total = load(convolved, (tile, i, 0))
-            store(v, (tile, i, 0), total * sigmoid(total))
+            store(v, (tile, i, 0), total * sigmoid(total, is_rough))
         add_product(pairs, v[tile, :count], tiled[1][tile])
-    for i in range(count):
-        for r in range(rank):
-            total = splat(0.0)
+    for r in range(rank):
+        for i in range(0, count, 2):  # A last odd row has an unused one after it.
+            upper, lower = splat(0.0), splat(0.0)
             for tile in range(len(v)):
-                total += load(v, (tile, i, 0)) * load(tiled[0], (tile, r, 0))
-            low_rank[i, r] = lane_sum(total) + selection_bias[d, r]
+                weight = load(tiled[0], (tile, r, 0))
+                upper += load(v, (tile, i, 0)) * weight
+                lower += load(v, (tile, i + 1, 0)) * weight
+            low_rank[i, r] = lane_sum(upper) + selection_bias[d, r]
+            low_rank[i + 1, r] = lane_sum(lower) + selection_bias[d, r]
     for tile in range(len(v)):
-        for i in range(count):
-            total = load(step_bias, (d, tile * LANES))
+        for i in range(0, count, 2):
+            upper = lower = load(step_bias, (d, tile * LANES))
             for r in range(rank):
-                total += low_rank[i, r] * load(step_weight, (d, r, tile * LANES))
-            store(raw, (tile, i, 0), total)
+                weight = load(step_weight, (d, r, tile * LANES))
+                upper += low_rank[i, r] * weight
+                lower += low_rank[i + 1, r] * weight
+            store(raw, (tile, i, 0), upper)
+            store(raw, (tile, i + 1, 0), lower)
 
 
 @inlined
@@ -114,16 +127,20 @@ def _scan_tile(
     (_, v, _, pairs, steps), (d, own, tile, count) = selected, place
     rates, skip, c = weights[6], weights[7], tile * LANES
     for i in range(count):
-        store(steps, (tile, i, 0), softplus(load(steps, (tile, i, 0))))
+        store(steps, (tile, i, 0), softplus(load(steps, (tile, i, 0)), is_rough))
     for i in range(count):
-        # Two short loops keep more operations in flight than one long one.
+        # With few registers, two short loops keep more operations in flight than one long one.
         step2 = load(steps, (tile, i, 0)) * LOG2_E
-        for n in range(STATES):
+        for n in range(0 if has_avx512() else STATES):
             store(decays, (0, n, 0), exp2_of_product(step2, load(rates, (d, own, n, c)), is_rough))
         value = load(v, (tile, i, 0))
         drive, y = load(steps, (tile, i, 0)) * value, load(skip, (d, c)) * value
         for n in range(STATES):
-            h = load(decays, (0, n, 0)) * load(state, (tile, n, 0)) + drive * pairs[i, n]
+            if has_avx512():
+                decay = exp2_of_product(step2, load(rates, (d, own, n, c)), is_rough)
+            else:
+                decay = load(decays, (0, n, 0))
+            h = decay * load(state, (tile, n, 0)) + drive * pairs[i, n]
             store(state, (tile, n, 0), h)
             y += h * pairs[i, STATES + n]
         store(v, (tile, i, 0), y)
@@ -151,7 +168,7 @@ def sampling_scan(
             low, high = max(0, start - before), min(tiles, stop - before)
             state.fill(0)
             for first in range(0, length if low < high else 0, CHUNK):
-                _select(x, weights, tiled, (b, d, length, first), selected)
+                _select(x, weights, tiled, (b, d, length, first), selected, True)
                 count = min(CHUNK, length - first)
                 for tile in range(low, high):
                     _scan_tile(selected, weights, (d, 0, tile, count), state, decays, True)
@@ -169,6 +186,7 @@ def forward(
     out: Floats,
     ungated: Floats,
     checkpoints: Floats,
+    is_rough: bool,
 ) -> None:
     """Scan `x` (B, L, E), gate it by `gate` (B, L, E), and write the result to `out` (B, L, E).
 
@@ -185,20 +203,20 @@ def forward(
             own = b % rates.shape[1]
             state.fill(0)
             for first in range(0, length, CHUNK):
-                _select(x, weights, tiled, (b, d, length, first), selected)
+                _select(x, weights, tiled, (b, d, length, first), selected, is_rough)
                 count = min(CHUNK, length - first)
                 for tile in range(tiles):
                     c = tile * LANES
                     for n in range(STATES if checkpoints.size else 0):
                         store(checkpoints, (d, b, first // CHUNK, n, c), load(state, (tile, n, 0)))
-                    _scan_tile(selected, weights, (d, own, tile, count), state, decays, False)
+                    _scan_tile(selected, weights, (d, own, tile, count), state, decays, is_rough)
                     for i in range(count):
                         t, y = _row(d, length, first + i), load(v, (tile, i, 0))
                         store(ungated, (b, t, c), y + load(ungated, (b, t, c)) if d else y)
                     for i in range(count if d == directions - 1 else 0):
                         t = _row(d, length, first + i)
                         z = load(gate, (b, t, c))
-                        store(out, (b, t, c), load(ungated, (b, t, c)) * z * sigmoid(z))
+                        store(out, (b, t, c), load(ungated, (b, t, c)) * z * sigmoid(z, is_rough))
     for b, length in enumerate(lengths):
         out[b, length:].fill(0)
 
@@ -215,12 +233,13 @@ def backward(
     grad_x: Floats,
     grad_gate: Floats,
     grad_weights: Weights,
+    is_rough: bool,
 ) -> None:
     """Fill each `grad_` output, which must arrive zeroed and shaped like its namesake."""
     conv_weight, _, selection, _, step_weight, _, rates, skip = weights
     grad_conv_weight, grad_conv_bias, grad_selection, grad_selection_bias = grad_weights[:4]
     grad_step_weight, grad_step_bias, grad_rates, grad_skip = grad_weights[4:]
-    tiles, taps, rank = x.shape[2] // LANES, conv_weight.shape[1], step_weight.shape[1]
+    tiles, rank = x.shape[2] // LANES, step_weight.shape[1]
     columns = selection.shape[2]
     selected = _selection_scratch(tiles, rank)
     convolved, v, low_rank, pairs, raw = selected
@@ -240,10 +259,10 @@ def backward(
             for chunk in range((length - 1) // CHUNK, -1, -1):
                 first = chunk * CHUNK
                 count = min(CHUNK, length - first)
-                _select(x, weights, tiled, (b, d, length, first), selected)
+                _select(x, weights, tiled, (b, d, length, first), selected, is_rough)
                 for tile in range(tiles):
                     for i in range(count):
-                        step = softplus(load(raw, (tile, i, 0)))
+                        step = softplus(load(raw, (tile, i, 0)), is_rough)
                         store(steps, (tile, i, 0), step)
                         store(drives, (tile, i, 0), step * load(v, (tile, i, 0)))
                         store(grad_steps, (tile, i, 0), splat(0.0))
@@ -251,7 +270,7 @@ def backward(
                     for i in range(count):
                         at = b, _row(d, length, first + i), tile * LANES
                         z, upstream = load(gate, at), load(grad_out, at)
-                        opening = sigmoid(z)
+                        opening = sigmoid(z, is_rough)
                         store(grad_y, (tile, i, 0), upstream * z * opening)
                         if d == 0:
                             slope = silu_slope(z, opening)
@@ -264,7 +283,7 @@ def backward(
                         rate2 = rate * LOG2_E
                         h = load(checkpoints, (d, b, chunk, n, c))
                         for i in range(count):
-                            decay = exp2_of_product(load(steps, (tile, i, 0)), rate2, False)
+                            decay = exp2_of_product(load(steps, (tile, i, 0)), rate2, is_rough)
                             store(history, (0, i, 0), decay)
                             store(history, (1, i, 0), h)
                             h = decay * h + load(drives, (tile, i, 0)) * pairs[i, n]
@@ -292,7 +311,7 @@ def backward(
                         at = tile, i, 0
                         value, grad_drive = load(v, at), load(grad_drives, at)
                         grad_raw = load(grad_steps, at) + grad_drive * value
-                        grad_raw = grad_raw * sigmoid(load(raw, at))
+                        grad_raw = grad_raw * sigmoid(load(raw, at), is_rough)
                         store(grad_steps, at, grad_raw)
                         add_to(grad_step_bias, (d, c), grad_raw)
                         add_to(grad_skip, (d, c), load(grad_y, at) * value)
@@ -306,8 +325,8 @@ def backward(
                             total += grad_raw * load(step_weight, (d, r, c))
                             add_to(grad_step_weight, (d, r, c), grad_raw * low_rank[i, r])
                         grad_chosen[i, r] = lane_sum(total)
-                    for column in range(columns):
-                        grad_selection_bias[d, column] += grad_chosen[i, column]
+                        grad_selection_bias[d, r] += grad_chosen[i, r]
+                    add_to(grad_selection_bias, (d, rank), load(grad_chosen, (i, rank)))
 
                 for tile in range(tiles):
                     c = tile * LANES
@@ -315,12 +334,17 @@ def backward(
                     add_product(grad_tiled[tile], grad_chosen[:count].T, v[tile])
                     for i in range(count):
                         total = load(convolved, (tile, i, 0))
-                        grad = load(grad_v, (tile, i, 0)) * silu_slope(total, sigmoid(total))
-                        add_to(grad_conv_bias, (d, c), grad)
-                        for lag in range(min(taps, first + i + 1)):
-                            source, tap = _row(d, length, first + i - lag), taps - 1 - lag
-                            add_to(grad_x, (b, source, c), grad * load(conv_weight, (d, tap, c)))
-                            add_to(grad_conv_weight, (d, tap, c), grad * load(x, (b, source, c)))
+                        slope = silu_slope(total, sigmoid(total, is_rough))
+                        store(grad_v, (tile, i, 0), load(grad_v, (tile, i, 0)) * slope)
+                        add_to(grad_conv_bias, (d, c), load(grad_v, (tile, i, 0)))
+                    for lag in range(TAPS):
+                        tap = d, TAPS - 1 - lag, c
+                        weight, grad_weight = load(conv_weight, tap), splat(0.0)
+                        for i in range(max(0, lag - first), count):
+                            source = b, _row(d, length, first + i - lag), c
+                            add_to(grad_x, source, load(grad_v, (tile, i, 0)) * weight)
+                            grad_weight += load(grad_v, (tile, i, 0)) * load(x, source)
+                        add_to(grad_conv_weight, tap, grad_weight)
         for c in range(x.shape[2]):
             for column in range(columns):
                 grad_selection[d, c, column] = grad_tiled[c // LANES, column, c % LANES]

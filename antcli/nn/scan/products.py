@@ -18,6 +18,7 @@ from antcli.nn.scan.simd import (
     LANES,
     ROUNDER,
     as_vectors,
+    has_avx512,
     inlined,
     lane_sum,
     load,
@@ -27,16 +28,7 @@ from antcli.nn.scan.simd import (
 )
 
 _LENGTH = 32_000  # of a packed row, which is also the most that any of its entries can be
-
-
-@intrinsic
-def _has_wide_registers(typing_context: Any) -> Any:
-    """Say whether the code is compiled for AVX-512, whose registers hold four rows of sums."""
-
-    def emit(context: Any, *call: Any) -> Any:
-        return ir.IntType(1)("+avx512f" in context.codegen().magic_tuple()[2])
-
-    return typing_context.resolve_value_type(True)(), emit
+_TINY = 1e-30  # stands in for a squared length of zero
 
 
 @intrinsic
@@ -90,7 +82,7 @@ def _product_with(multiply_add: Callable[..., Any]) -> Any:
     def add_product(out: Any, left: Any, right: Any) -> None:
         """Add `left` (M, K) @ `right` (K, LANES) to `out` (M, LANES), several rows at a time."""
         rows, inner = left.shape
-        is_wide = _has_wide_registers()
+        is_wide = has_avx512()
         for first in range(0, rows, 4 if is_wide else 2):
             # Past the end, the last row is worked out again.
             i, j = np.uint64(first), np.uint64(min(first + 1, rows - 1))
@@ -123,7 +115,7 @@ def pack(rows: Any, count: int, packed: Any, units: Any) -> None:
     """Round `count` of the `rows` (any, K) into `packed`, and the value of 1 into `units`."""
     width = rows.shape[1]
     for i in range(count):
-        squares = splat(1e-30)
+        squares = splat(_TINY)
         for c in range(0, width, LANES):
             squares += load(rows, (i, c)) * load(rows, (i, c))
         units[i] = np.sqrt(lane_sum(squares)) * np.float32(1 / _LENGTH)
@@ -133,3 +125,22 @@ def pack(rows: Any, count: int, packed: Any, units: Any) -> None:
             low = load(rows, (i, c))
             high = load(rows, (i, c + LANES)) if c + LANES < width else splat(0.0)
             store(packed, (i, c // 2), _paired(low * scale + ROUNDER, high * scale + ROUNDER))
+
+
+@inlined
+def pack_columns(rows: Any, packed: Any, units: Any) -> None:
+    """Like `pack`, but for the columns of `rows`, into `packed` (tiles, pairs of rows, LANES)."""
+    for tile in range(len(packed)):
+        c, squares = tile * LANES, splat(_TINY)
+        for i in range(len(rows)):
+            squares += load(rows, (i, c)) * load(rows, (i, c))
+        store(units, (c,), squares)
+        for lane in range(c, c + LANES):
+            units[lane] = np.sqrt(units[lane]) * np.float32(1 / _LENGTH)
+        scale = 1.0 / load(units, (c,))
+        for i in range(0, len(rows), 2):
+            low, high = (
+                load(rows, (i, c)),
+                load(rows, (i + 1, c)) if i + 1 < len(rows) else splat(0.0),
+            )
+            store(packed, (tile, i // 2, 0), _paired(low * scale + ROUNDER, high * scale + ROUNDER))

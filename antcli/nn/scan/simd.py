@@ -1,10 +1,9 @@
-"""A float32 vector type for numba, with the few functions that the kernels need.
+"""A float32 vector type for numba, with its basic operations.
 
 numba's auto-vectoriser gives up on `exp` and on loops over arrays that may alias. With explicit
 vectors the kernels read like scalar code, and LLVM maps them to AVX2, AVX-512 or NEON.
 """
 
-import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -17,6 +16,8 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 # Several registers wide, so that independent chains hide the latency of `exp2_of_product`.
 LANES = 32
+# Adding this rounds a float32 to an integer, and leaves that integer in the low mantissa bits.
+ROUNDER = 1.5 * 2**23
 
 FLOATS = ir.VectorType(ir.FloatType(), LANES)
 INTEGERS = ir.VectorType(ir.IntType(32), LANES)
@@ -139,19 +140,14 @@ def lane_sum(typing_context: Any, value: Any) -> Any:
     return types.float32(vector), emit
 
 
+def is_for_avx512(context: Any) -> bool:
+    return "+avx512dq" in context.codegen().magic_tuple()[2]
+
+
 @intrinsic
-def _add_to_exponent(typing_context: Any, value: Any, shifted: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        bits, whole = (builder.bitcast(argument, INTEGERS) for argument in arguments)
-        exponent = builder.shl(whole, INTEGERS([23] * LANES))
-        return builder.bitcast(builder.add(bits, exponent), FLOATS)
-
-    return vector(vector, vector), emit
-
-
-LOG2_E = np.float32(math.log2(math.e))
-# Adding this rounds a float32 to an integer, and leaves that integer in the low mantissa bits.
-ROUNDER = 1.5 * 2**23
+def has_avx512(typing_context: Any) -> Any:
+    """Say whether the code is compiled for AVX-512, which has four times the room in registers."""
+    return types.boolean(), lambda context, *call: ir.IntType(1)(is_for_avx512(context))
 
 
 @inlined
@@ -166,40 +162,3 @@ def scratch(planes: int, rows: int) -> Any:
     memory = np.zeros(size + 16, np.float32)
     start = (-np.int64(memory.ctypes.data) % 64) // 4
     return memory[start : start + size].reshape(planes, rows, LANES)
-
-
-@inlined
-def exp2_of_product(a: Any, b: Any, is_rough: bool) -> Any:
-    """Return 2**(a b) within 2e-7, or 1.1e-4 if `is_rough`, for -1e9 < a b < 127.
-
-    A floor near 2**-60 avoids denormals.
-    """
-    shifted = a * b + ROUNDER
-    f = a * b - (shifted - ROUNDER)
-    # Minimax fits on [-1/2, 1/2] that are exact at 0, where slow decays are most sensitive.
-    if is_rough:
-        series = (0.0550095 * f + 0.2422110) * f + 0.6932828
-    else:
-        series = (0.00132647274 * f + 0.00967151297) * f + 0.0555073375
-        series = (series * f + 0.240222421) * f + 0.693146978
-    return _add_to_exponent(series * f + 1.0, maximum(shifted, ROUNDER - 60))
-
-
-@inlined
-def sigmoid(x: Any) -> Any:
-    return 1.0 / (1.0 + exp2_of_product(maximum(x, -40.0), -LOG2_E, False))
-
-
-@inlined
-def silu_slope(x: Any, sigmoid_of_x: Any) -> Any:
-    return sigmoid_of_x * (1.0 + x * (1.0 - sigmoid_of_x))
-
-
-@inlined
-def softplus(x: Any) -> Any:
-    """Return max(x, 0) + log(1 + e), where e = exp(-|x|) and the log is 2 atanh(e / (2 + e))."""
-    e = exp2_of_product(maximum(x, 0.0 - x), -LOG2_E, False)
-    s = e / (2.0 + e)
-    q = s * s
-    series = ((((2 / 11 * q + 2 / 9) * q + 2 / 7) * q + 2 / 5) * q + 2 / 3) * q + 2.0
-    return maximum(x, 0.0) + s * series
