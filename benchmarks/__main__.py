@@ -11,7 +11,7 @@ import torch
 PARTS = (
     "start_up",
     "sampling",
-    "sampling_precision",
+    "precision",
     "training",
     "generators",
     "scoring",

@@ -9,9 +9,9 @@ from antcli.engine.recipes import load_recipe
 from antcli.methods.anticipation.model import AnticipationModel
 from antcli.runtime.devices import choose_device
 from benchmarks.datasets import CHANNELS, CLASSES, make_benchmark
-from benchmarks.measure import command, report
-from benchmarks.sampling import FRAMES, FUTURES, PAPER_ROWS, drawing_seconds
-from benchmarks.training import BATCH, step_seconds
+from benchmarks.measure import command, report, seconds
+from benchmarks.sampling import FRAMES, FUTURES, PAPER_ROWS, drawing
+from benchmarks.training import BATCH, training_step
 
 GENERATORS = {
     "MANTA": ("manta-breakfast", {}),
@@ -26,8 +26,8 @@ def _measure(name, folder):
     model = AnticipationModel(load_recipe(*GENERATORS[name]), CHANNELS, CLASSES).to(choose_device())
     figures = [
         sum(parameter.numel() for parameter in model.parameters()),
-        step_seconds(folder, model),
-        drawing_seconds(model, PAPER_ROWS, FUTURES, _STEPS) / _STEPS,
+        seconds(training_step(folder, model)),
+        seconds(drawing(model, PAPER_ROWS, FUTURES, _STEPS)) / _STEPS,
         torch.cuda.max_memory_allocated() / 1e6,
     ]
     (folder / "figures.txt").write_text(" ".join(map(str, figures)))

@@ -14,54 +14,51 @@ from antcli.methods.anticipation.sampler import Observation, Sampler
 from antcli.runtime.devices import choose_device
 from antcli.runtime.threads import device_pool
 from benchmarks.datasets import CHANNELS, CLASSES, make_benchmark
-from benchmarks.measure import command, report, seconds
+from benchmarks.measure import command, in_turns, report, seconds
 from benchmarks.plain_manta import plain_manta
 
 PAPER_ROWS, PAPER_STEPS, FUTURES = 560, 50, 25
 FRAMES = 2100  # Breakfast's average, which at α 0.3 gives the paper's rows
 
 
-def drawing_seconds(model, rows, futures, steps):
-    """Seconds for `steps` steps as `antcli sample` runs them, noise and labels included."""
+def drawing(model, rows, futures, steps, videos=1):
+    """A call that takes `steps` steps as `antcli sample` does, noise and labels included."""
     observed = rows * 3 // 8
     grid = TimeGrid(np.arange(rows + 1), np.arange(rows), observed, observed)
     features, sampler = torch.rand(observed, CHANNELS), Sampler(model, steps, seed=0)
-
     frames = torch.tensor([FRAMES])
 
     @torch.inference_mode()
     def draw():
+        seen = [Observation(str(n), grid, model.encode(features, frames)) for n in range(videos)]
         with device_pool(model.device) as pool:
-            next(
-                sampler.sample(
-                    [Observation("video", grid, model.encode(features, frames))], futures, pool
-                )
-            )
+            list(sampler.sample(seen, futures, pool))
 
-    return seconds(draw)
+    return draw
 
 
-@torch.inference_mode()
 def _plain_step(model, rows, futures):
     with model.device:
         labels, times = torch.randn(futures, rows, CLASSES), torch.full((futures,), 500)
         features = torch.rand(rows, CHANNELS).expand(futures, -1, -1)
 
+    @torch.inference_mode()
     def step():
         return plain_manta(model.generator, labels, labels, features, times).sum().item()
 
-    return seconds(step, repeats=2 if rows * futures < 20_000 else 1, warm=False)
+    return step
 
 
 def _steps(model):
     """Returns the baseline's seconds for a step at the paper's size."""
     baselines = {}
-    for rows, futures in [(560, 25), (100, 25), (560, 1), (560, 200), (2000, 2), (20_000, 2)]:
-        steps = 10 if rows * futures < 20_000 else 2
-        ours = drawing_seconds(model, rows, futures, steps) / steps
-        baselines[rows, futures] = _plain_step(model, rows, futures)
-        note = f"{1e6 * ours / rows / futures:.1f} µs a row"
-        report(f"a step, {futures} × {rows} rows", ours, baselines[rows, futures], note)
+    for rows, futures in [(560, 25), (100, 25), (560, 1), (560, 250), (2000, 1), (20_000, 1)]:
+        is_large = rows * futures >= 20_000
+        steps = 2 if is_large and model.device.type == "cpu" else 10
+        calls = drawing(model, rows, futures, steps), _plain_step(model, rows, futures)
+        ours, baselines[rows, futures] = in_turns(*calls, rounds=1 if is_large else 5)
+        note = f"{1e6 * ours / steps / rows / futures:.2f} µs a row"
+        report(f"a step, {futures} × {rows} rows", ours / steps, baselines[rows, futures], note)
     return baselines[PAPER_ROWS, FUTURES]
 
 
@@ -70,8 +67,9 @@ def run(folder):
     model = AnticipationModel(load_recipe("manta-breakfast"), CHANNELS, CLASSES).to(device)
     baseline = PAPER_STEPS * _steps(model)
     if device.type == "cuda":
-        ours = drawing_seconds(model, PAPER_ROWS, FUTURES, PAPER_STEPS)
-        report("25 futures, 50 steps, on the GPU", ours, baseline)
+        for videos in (1, 10):
+            ours = seconds(drawing(model, PAPER_ROWS, FUTURES, PAPER_STEPS, videos)) / videos
+            report(f"25 futures, 50 steps, for each of {videos} videos", ours, baseline)
 
     make_benchmark(folder, train=[FRAMES] * 2, test=[FRAMES])
     seeds = count()  # a new seed, or else the stored futures would be returned

@@ -1,4 +1,4 @@
-"""The fused kernels that sample through whole blocks."""
+"""The fused kernels that sample through whole blocks, and the CPU's reduced precision."""
 
 import threading
 
@@ -7,6 +7,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.nn import functional as F
 
 import antcli
 from antcli.methods.anticipation import manta
@@ -14,7 +15,9 @@ from antcli.methods.anticipation.config import ModelSettings
 from antcli.methods.anticipation.generator import Inputs
 from antcli.methods.anticipation.manta import MantaBlock
 from antcli.nn.dropout import NO_DROPOUT
+from antcli.nn.precision import reduced_precision
 from antcli.nn.scan import fuse
+from antcli.nn.scan.cpu import Linear
 from antcli.runtime.threads import share, thread_pool
 from tests.builders import TINY
 
@@ -135,3 +138,34 @@ def test_reduced_precision_draws_the_futures_of_float32(project, monkeypatch):
     monkeypatch.setattr(manta, "block_backend", lambda weight: None)
     exact = antcli.sample(run=run, alpha=0.3, device="cpu").futures(0.3)
     assert np.mean([(fused[video] == exact[video]).mean() for video in exact]) > 0.998
+
+
+@given(st.integers(1, 300), st.sampled_from([32, 96, 128]), st.sampled_from([1e-9, 1.0, 1e4]))
+def test_a_sixteen_bit_linear_layer_has_the_gradients_of_float64(count, inputs, scale):
+    torch.manual_seed(count)
+    leaves = torch.randn(2, count, inputs), torch.randn(64, inputs + 5)[:, 5:]
+    upstream = scale * torch.randn(2, count, 64)
+    upstream[1, count // 2 :] = 0  # as for padding
+
+    def results(layer, dtype):
+        own = [leaf.detach().to(dtype).requires_grad_() for leaf in leaves]
+        return [out := layer(*own), *torch.autograd.grad(out, own, upstream.to(dtype))]
+
+    pairs = results(Linear.apply, torch.float32), results(F.linear, torch.float64)
+    for found, expected in zip(*pairs, strict=True):
+        assert (found - expected).norm() <= 3e-4 * expected.norm()
+
+
+def test_reduced_precision_keeps_a_blocks_gradients_close():
+    torch.manual_seed(0)
+    block, lengths = MantaBlock(ModelSettings(), 0), torch.tensor([300, 170])
+    h, time, upstream = torch.randn(2, 300, 64), torch.randn(2, 256), torch.randn(2, 300, 64)
+
+    def gradients():
+        out, _ = block(h, Inputs(*[None] * 3, lengths, lengths), time, NO_DROPOUT)
+        return torch.autograd.grad(out, list(block.parameters()), upstream)
+
+    with reduced_precision():
+        reduced = gradients()
+    errors = [(a - b).norm() / b.norm() for a, b in zip(reduced, gradients(), strict=True)]
+    assert 0 < max(errors) < 5e-3

@@ -87,6 +87,7 @@ class DiffusionTraining(TrainingModule[AnticipationModel]):
         groups = split_by_length([len(example.labels) for example in batch], self.model.device)
         return [partial(self._loss, [batch[i] for i in group], self_condition) for group in groups]
 
+    @reduced_precision()
     def _loss(
         self, examples: Sequence[Example], self_condition: bool, generator: torch.Generator
     ) -> Tensor | LossOutput:
@@ -116,7 +117,6 @@ class DiffusionTraining(TrainingModule[AnticipationModel]):
         inputs = condition, noisy, lengths, cuts, times
         return self._error(generator, *inputs, *targets, self.routing_counts, self_condition)
 
-    @reduced_precision()
     def _denoising_error(
         self,
         generator: torch.Generator,

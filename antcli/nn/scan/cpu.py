@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from antcli.nn.precision import is_precision_reduced
-from antcli.nn.scan import cpu_block_kernels, cpu_kernels, cpu_linear_kernels
+from antcli.nn.scan import cpu_backward_kernel, cpu_block_kernels, cpu_kernels, cpu_linear_kernels
 from antcli.nn.scan.operator import BlockWeights, FusedBlocks, ScanWeights
 from antcli.runtime.threads import share
 
@@ -43,7 +43,7 @@ class _Scan(torch.autograd.Function):
         saved = context.saved_tensors
         grads = [tensor.new_zeros(tensor.shape) for tensor in (*saved[:2], *saved[3:-2])]
         given, wanted = _arrays([*saved, grad_out]), _arrays(grads)
-        cpu_kernels.backward(
+        cpu_backward_kernel.backward(
             *given[:3], given[3:-3], *given[-3:], *wanted[:2], wanted[2:], context.is_rough
         )
         return *grads[:2], None, *grads[2:]
@@ -59,12 +59,12 @@ class Linear(torch.autograd.Function):
 
     @staticmethod
     @once_differentiable
-    def backward(context: Any, grad_out: Tensor) -> tuple[Tensor, Tensor]:
+    def backward(context: Any, grad_out: Tensor) -> tuple[Tensor | None, Tensor]:
         rows, weight = context.saved_tensors
         grad_weight = weight.new_zeros(weight.shape)
         arrays = _arrays([rows.flatten(0, -2), grad_out.flatten(0, -2), grad_weight])
         cpu_linear_kernels.add_weight_gradient(*arrays)
-        return _product(grad_out, weight.T), grad_weight
+        return _product(grad_out, weight.T) if rows.requires_grad else None, grad_weight
 
 
 def _product(rows: Tensor, weight: Tensor) -> Tensor:
