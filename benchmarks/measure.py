@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 ROOT = Path(__file__).parents[1]
@@ -28,11 +29,11 @@ def seconds(function, repeats=3, warm=True):
 
 
 def in_turns(ours, baseline, rounds=3):
-    """The fastest call of each. They take turns, so that a busy spell falls on both."""
+    """The median call of each. They take turns, so that a busy spell falls on both."""
     for _ in range(2):  # On a GPU, the second call captures a graph.
         ours()
     times = [[seconds(each, 1, warm=False) for each in (ours, baseline)] for _ in range(rounds)]
-    return [min(own) for own in zip(*times, strict=True)]
+    return [median(own) for own in zip(*times, strict=True)]
 
 
 # A child's peak memory starts at its parent's, so a small process in between reports it.

@@ -12,7 +12,7 @@ from torch.utils._pytree import tree_leaves
 
 import antcli
 from antcli.engine import graphed_loss
-from antcli.methods.anticipation import sampler, training
+from antcli.methods.anticipation import manta, sampler, training
 from antcli.nn import cuda_graphs
 from antcli.nn.cuda_graphs import Graphed, bucket
 from antcli.nn.scan import choice
@@ -49,7 +49,7 @@ class ImitatedGraph(TorchDispatchMode):
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=needs_cuda)])
 def device(request, monkeypatch, caplog):
     if request.param == "cpu":
-        for module in (cuda_graphs, graphed_loss, sampler, training):
+        for module in (cuda_graphs, graphed_loss, manta, sampler, training):
             monkeypatch.setattr(module, "is_graphed", lambda device: True)
         imitations = {
             "CUDAGraph": ImitatedGraph,
@@ -122,7 +122,7 @@ def test_padded_batches_of_videos_give_each_its_own_futures(
         return found
 
     with monkeypatch.context() as plainly:
-        for module in (cuda_graphs, graphed_loss, sampler, training):
+        for module in (cuda_graphs, graphed_loss, manta, sampler, training):
             plainly.setattr(module, "is_graphed", lambda device: False)
         run = antcli.train("manta-fast-direct", overrides=overrides, device="cpu")
         plain = futures("cpu")

@@ -6,7 +6,10 @@ from hypothesis import strategies as st
 
 from antcli.engine.trainer import average_decay
 from antcli.methods.anticipation.config import AnticipationDataSettings as DataSettings
+from antcli.methods.anticipation.config import ModelSettings
+from antcli.methods.anticipation.generator import Inputs
 from antcli.methods.anticipation.grid import TimeGrid
+from antcli.methods.anticipation.manta import MantaBlock
 from antcli.nn.dropout import Dropout
 from antcli.runtime.micro_batches import split_by_length
 
@@ -56,3 +59,30 @@ def test_a_warped_grid_keeps_its_rows_and_observes_nothing_past_its_cut():
     warped = grid.warped(segments, np.array([4.0, 1.0, 1.0]))
     assert (warped.cut, warped.rows, warped.observed) == (97, grid.rows, grid.observed)
     assert warped.edges[warped.observed] == warped.cut
+
+
+@pytest.mark.parametrize("model", [{}, {"mixer": "attention"}, {"generator": "mixant"}])
+@pytest.mark.parametrize("lengths", [[9], [9, 4, 7]])
+def test_a_block_that_skips_dropped_sequences_matches_one_that_does_not(model, lengths):
+    torch.manual_seed(0)
+    block = MantaBlock(ModelSettings(width=16, initial_gain=1, plain_blocks=0, **model), 0)
+    h, time = torch.randn(len(lengths), 9, 16, requires_grad=True), torch.randn(len(lengths), 64)
+    lengths = torch.tensor(lengths)
+    is_row = (torch.arange(9) < lengths[:, None])[..., None]
+
+    def plainly(h, inputs, time, dropout):
+        mixed, routing = block.mixer.prepared()(block.norm(h), lengths, lengths)
+        update = dropout(block.gain * block.mixer.output(mixed), (len(h), 1, 1))
+        scale, shift = block.time(time)[:, None].chunk(2, dim=-1)
+        return h + dropout(block.linear(update)) * (1 + scale) + shift, routing
+
+    def results(function, seed):
+        dropout = Dropout(0.5, torch.Generator().manual_seed(seed))
+        out, routing = function(h, Inputs(*[None] * 3, lengths, lengths), time, dropout)
+        loss = (out * is_row).square().sum()
+        return out * is_row, routing, torch.autograd.grad(loss, [h, *block.parameters()])
+
+    for seed in range(8):
+        torch.testing.assert_close(
+            results(block, seed), results(plainly, seed), rtol=1e-4, atol=1e-4
+        )

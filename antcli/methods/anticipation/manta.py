@@ -14,6 +14,7 @@ from antcli.methods.anticipation import generator
 from antcli.methods.anticipation.config import ModelSettings
 from antcli.methods.anticipation.generator import Denoiser, Estimate, Generator, Inputs
 from antcli.nn.attention import Attention
+from antcli.nn.cuda_graphs import is_graphed
 from antcli.nn.diffusion import sinusoids
 from antcli.nn.dropout import NO_DROPOUT, Dropout
 from antcli.nn.linear import linear
@@ -44,6 +45,7 @@ class MantaBlock(nn.Module):
         width = settings.width
         self.norm = nn.LayerNorm(width)
         self.mixer = _mixer(settings, number)
+        self.is_routed = isinstance(self.mixer, Mamba) and self.mixer.router is not None
         self.gain = nn.Parameter(torch.full((width,), settings.initial_gain))
         self.linear = nn.Linear(width, width)
         self.time = nn.Linear(4 * width, 2 * width)
@@ -77,11 +79,18 @@ class MantaBlock(nn.Module):
         mix, merged = self.mixer.prepared(), self._merged_output()
 
         def block(h: Tensor, inputs: Inputs) -> tuple[Tensor, Tensor | None]:
-            mixed, routing = mix(self.norm(h), inputs.lengths, inputs.observed)
-            update = linear(mixed, merged)
-            if dropout.rate:
-                update = dropout(dropout(update, (len(h), 1, 1)) + bias)
-            return torch.addcmul(h + shift, update, scale), routing
+            if not dropout.rate:
+                mixed, routing = mix(self.norm(h), inputs.lengths, inputs.observed)
+                return torch.addcmul(h + shift, linear(mixed, merged), scale), routing
+            # Stochastic depth zeroes a sequence's whole update, so one row of it is enough to mix.
+            # That row gives the weights their gradient of zero. A router still needs every row,
+            # and a CUDA graph cannot change its shapes.
+            kept = dropout(h.new_ones(len(h), 1, 1))
+            lengths = torch.where(kept.flatten() > 0, inputs.lengths, 1)
+            is_idle = not (is_graphed(h.device) or self.is_routed or kept.any())
+            mixed, routing = mix(self.norm(h[:, :1] if is_idle else h), lengths, inputs.observed)
+            update = torch.addcmul(bias, linear(mixed, merged), kept).expand_as(h)
+            return torch.addcmul(h + shift, dropout(update), scale), routing
 
         return block
 
@@ -114,7 +123,7 @@ class Manta(Generator):
     @torch.no_grad()
     def at_steps(self, times: Tensor) -> list[Denoiser]:
         """Take Mamba blocks without experts through fused kernels, where the device has them."""
-        is_plain = all(isinstance(b.mixer, Mamba) and not b.mixer.router for b in self._blocks)
+        is_plain = all(isinstance(b.mixer, Mamba) and not b.is_routed for b in self._blocks)
         if not (is_plain and (backend := block_backend(self.output.weight))):
             return super().at_steps(times)
         run = fuse([block.fused_weights() for block in self._blocks], backend)
