@@ -1,5 +1,7 @@
 """CUDA graphs: on a GPU if there is one, and on the CPU through an imitation."""
 
+import gc
+import weakref
 from collections import defaultdict
 from contextlib import nullcontext
 from functools import partial
@@ -130,3 +132,29 @@ def test_padded_batches_of_videos_give_each_its_own_futures(
     batched = futures(device)
     assert replays or at_once > 1
     assert all((plain[video] == batched[video]).mean() > 0.99 for video in plain)
+
+
+def test_graphs_are_dropped_when_they_hold_too_much(device, monkeypatch):
+    monkeypatch.setattr(cuda_graphs, "_KEPT_BYTES", 2000)
+    graphed = Graphed(lambda a: [a + 1])
+    for size in (100, 100, 101, 101, 102, 102, 100):
+        assert (graphed(torch.zeros(size, device=device))[0] == 1).all()
+        assert graphed._bytes() <= 2000
+
+
+@pytest.mark.parametrize("recipe", ["manta-fast-direct", "manta-fast"])
+def test_a_finished_fold_frees_its_graphs_without_the_collector(recipe, project, monkeypatch):
+    made, make = [], Graphed.__init__
+
+    def noted(graphed, function):
+        assert not any(earlier() for earlier in made)
+        made.append(weakref.ref(graphed))
+        make(graphed, function)
+
+    monkeypatch.setattr(Graphed, "__init__", noted)
+    gc.disable()
+    try:
+        antcli.train(recipe, overrides=TINY | {"train.epochs": 1}, split="all")
+    finally:
+        gc.enable()
+    assert len(made) == 2

@@ -40,12 +40,14 @@ SKIPPED = {
     "open_gop.mp4": f"{H264}:open-gop=1",
     "intra_refresh.mp4": f"{H264}:intra-refresh=1",
     "repeated_headers.mkv": f"{H264}:repeat-headers=1:aud=1:pic-struct=1",
-    "variable_rate.mp4": f"{H264} -vf select='lt(n,60)+not(mod(n,5))' -fps_mode vfr",
+    "jitter.mp4": f"{H264} -vf settb=1/1000,setpts=PTS+'mod(N,3)'*5 "
+    "-fps_mode vfr -enc_time_base 1/1000",
     "hevc.mp4": f"{HEVC}:open-gop=0",
     "hevc_open_gop.mkv": HEVC,
     "hevc_layers.mp4": f"{HEVC}:temporal-layers=3",
 }
 WHOLE = {
+    "variable_rate.mp4": f"{H264} -vf select='lt(n,60)+not(mod(n,5))' -fps_mode vfr",
     "h264.ts": "-i plain.mp4 -c copy",
     "h264.avi": "-i plain.mp4 -c copy",
     "stamps_in_decoding_order.mp4": "-i plain.mp4 -c copy -bsf:v setts=pts=DTS",
@@ -148,3 +150,11 @@ def test_real_clips_give_the_same_rows(real_data, monkeypatch, caplog):
         assert skipped_count(real_data / name, 0.5) > 100
         ours, expected = outcomes(real_data / name, pixel_extractor(fps=0.5), monkeypatch, caplog)
         assert ours == expected
+
+
+@pytest.mark.parametrize("lost", range(24, 36))
+def test_a_lost_packet_gives_the_same_rows(files, lost, monkeypatch, caplog):
+    dropping = ["-c", "copy", "-bsf:v", f"noise=drop=eq(n\\,{lost})", "lossy.mp4"]
+    subprocess.run(["ffmpeg", "-v", "error", "-i", files / "plain.mp4", *dropping], check=True)
+    ours, expected = outcomes(Path("lossy.mp4"), pixel_extractor(fps=5.0), monkeypatch, caplog)
+    assert ours == expected

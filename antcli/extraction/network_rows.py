@@ -64,7 +64,7 @@ class NetworkRows:
         for block in workers.networks.map(self._encode, work):
             if not np.isfinite(block).all():
                 is_exact = self.precision == "float32"
-                fix = "check the weights" if is_exact else "use --precision float32"
+                fix = "check the weights" if is_exact else "extract it with --precision float32"
                 raise UnreadableVideoError(video.path, "has features that overflow", fix)
             yield from block
 

@@ -25,6 +25,7 @@ type Needs = Callable[[Iterable[Timed[int]], Footage], Iterable[int | None]]
 _FORMATS = ("mov", "matroska")  # which store when each frame is shown
 _TRIAL_FRAMES = 1000
 _LEAST_SHARE = 0.05  # of a video; less is decoded sooner than all of its packets are read
+_LEAST_LOSS = 1.5  # times the usual gap between frames
 _OPENING = 4  # packets that are always decoded, which shows that each is a frame and not a field
 _PACKET = np.dtype(
     {"names": ["stamp", "duration", "is_shown", *Role._fields], "formats": [*"qq???B?"]}
@@ -111,6 +112,10 @@ def _showing_order(packets: NDArray[Any]) -> NDArray[np.intp]:
         raise IrregularStreamError
     groups = packets["is_idr"].cumsum()[order]
     if (np.diff(groups) < 0).any() or not np.diff(packets["stamp"][order]).all():
+        raise IrregularStreamError
+    # A gap in time may be a lost packet. What the decoder puts in its place depends on all others.
+    gaps = np.diff(np.sort(packets["stamp"]))
+    if len(gaps) and gaps.max() > _LEAST_LOSS * np.median(gaps):
         raise IrregularStreamError
     return order
 

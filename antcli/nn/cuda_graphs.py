@@ -9,6 +9,7 @@ from torch import Tensor
 from antcli.core.progress import log
 
 _KEPT_SHAPES = 64
+_KEPT_BYTES = 1 << 29  # of the graphs' own arguments and results
 _TOLERANCE = 1e-3  # of a result's largest value
 
 
@@ -35,6 +36,7 @@ class _Graph:
         capture = torch.cuda.graph(self._graph, memory, stream, capture_error_mode="thread_local")
         with torch.inference_mode(False), capture, mode:
             self._results = function(*own)
+        self.bytes = sum(each.nbytes for each in (*self._tensors, *self._results))
 
     def __call__(self, *arguments: Any) -> Results:
         for own, given in zip(self._tensors, _tensors_in(arguments), strict=True):
@@ -70,9 +72,12 @@ class Graphed:
             if shapes in self._graphs:
                 graph = self._graphs.pop(shapes) or self._captured(arguments)
             self._graphs[shapes] = graph  # as the newest
-            if len(self._graphs) > _KEPT_SHAPES:
+            while len(self._graphs) > _KEPT_SHAPES or self._bytes() > _KEPT_BYTES:
                 del self._graphs[next(iter(self._graphs))]
             return (graph or self._function)(*arguments)
+
+    def _bytes(self) -> int:
+        return sum(graph.bytes for graph in self._graphs.values() if graph)
 
     def _captured(self, arguments: Sequence[Any]) -> _Graph | None:
         """Capture a graph. The first one must also match a plain call."""

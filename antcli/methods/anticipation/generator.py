@@ -30,6 +30,8 @@ class Generator(nn.Module, ABC):
     """A denoising network. Subclasses must ensure that padding never affects a result.
 
     A subclass is constructed from its settings, the number of channels and the number of classes.
+    On a GPU its calls are captured and replayed, so they must not read a tensor's values in Python,
+    and must take all randomness from `dropout`.
     """
 
     settings_class: ClassVar[type[ModelSettings]] = ModelSettings  # the keys under [model]

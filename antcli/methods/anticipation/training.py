@@ -53,6 +53,29 @@ def _device_cache(device: torch.device) -> FeatureCache[ObservedFeatures, Tensor
     return FeatureCache(read)
 
 
+def _denoising_error(
+    model: AnticipationModel,
+    generator: torch.Generator,
+    condition: Tensor,
+    noisy: Tensor,
+    lengths: Tensor,
+    cuts: Tensor,
+    times: Tensor,
+    clean: Tensor,
+    weights: Tensor,
+    routing_counts: Tensor | None,
+    self_condition: bool,
+) -> Tensor | LossOutput:
+    denoise = model.at_time(times, Dropout(model.recipe.model.dropout, generator))
+    inputs = Inputs(noisy, torch.zeros_like(clean), condition, lengths, cuts)
+    if self_condition:
+        with torch.no_grad():
+            inputs = inputs._replace(previous=model.labels(denoise(inputs)))
+    estimate = denoise(inputs)
+    loss = (model.errors(estimate, clean) * weights).sum()
+    return with_balance(loss, estimate.routing, routing_counts, model.recipe.train)
+
+
 class DiffusionTraining(TrainingModule[AnticipationModel]):
     def __init__(self, model: AnticipationModel, videos: LabelledVideos) -> None:
         self.model = model
@@ -62,7 +85,7 @@ class DiffusionTraining(TrainingModule[AnticipationModel]):
             self.examples = TimedExamples(model.recipe, videos, model.classes)
         else:
             self.examples = Examples(model.recipe, videos)
-        self._error = GraphedLoss(self._denoising_error, model)
+        self._error = GraphedLoss(_denoising_error, model)
         self._cache, observed = _device_cache(model.device), self.examples.features
         read = (self._cache[each] for each in track(observed, "Reading features"))
         model.fit_standardisation(observed, read)
@@ -116,29 +139,6 @@ class DiffusionTraining(TrainingModule[AnticipationModel]):
         targets = [clean, self._weights[labels] * weights]
         inputs = condition, noisy, lengths, cuts, times
         return self._error(generator, *inputs, *targets, self.routing_counts, self_condition)
-
-    def _denoising_error(
-        self,
-        generator: torch.Generator,
-        condition: Tensor,
-        noisy: Tensor,
-        lengths: Tensor,
-        cuts: Tensor,
-        times: Tensor,
-        clean: Tensor,
-        weights: Tensor,
-        routing_counts: Tensor | None,
-        self_condition: bool,
-    ) -> Tensor | LossOutput:
-        model = self.model
-        denoise = model.at_time(times, Dropout(model.recipe.model.dropout, generator))
-        inputs = Inputs(noisy, torch.zeros_like(clean), condition, lengths, cuts)
-        if self_condition:
-            with torch.no_grad():
-                inputs = inputs._replace(previous=model.labels(denoise(inputs)))
-        estimate = denoise(inputs)
-        loss = (model.errors(estimate, clean) * weights).sum()
-        return with_balance(loss, estimate.routing, routing_counts, model.recipe.train)
 
     def _encode(
         self, examples: Sequence[Example], generator: torch.Generator

@@ -44,12 +44,29 @@ class Example(NamedTuple):
     video: int
 
 
+def _denoising_error(
+    model: GuidedDenoiser,
+    generator: torch.Generator,
+    condition: Tensor,
+    noisy: Tensor,
+    times: Tensor,
+    proposals: Tensor,
+    clean: Tensor,
+    routing_counts: Tensor | None,
+) -> Tensor | LossOutput:
+    recipe = model.network.recipe
+    dropout = Dropout(recipe.model.dropout, generator)
+    denoised = model(noisy, times, condition, proposals, dropout)
+    loss = (denoised.labels - clean).square().sum(2).mean(1).sum() / recipe.train.batch_size
+    return with_balance(loss, denoised.routing, routing_counts, recipe.train)
+
+
 class GuidedTraining(TrainingModule[GuidedDenoiser]):
     steps_per_epoch = STEPS_PER_EPOCH
 
     def __init__(self, whole: GuidedModel, setup: TrainingSetup[Any], fold: FoldRecord) -> None:
         self._whole, self.model, self._train = whole, whole.denoiser, whole.recipe.train
-        self._error = GraphedLoss(self._denoising_error, self.model)
+        self._error = GraphedLoss(_denoising_error, self.model)
         self._cut_range = (0, 1) if whole.recipe.in_seconds else _BENCHMARK_CUTS
         usual = RecogniserTrainSettings(checkpoint_seconds=self._train.checkpoint_seconds)
         self._steps = StepsTraining(whole.steps, setup, fold, usual.batch_size)
@@ -126,21 +143,6 @@ class GuidedTraining(TrainingModule[GuidedDenoiser]):
         return self._error(
             generator, condition, noisy, times, proposals, clean, self.routing_counts
         )
-
-    def _denoising_error(
-        self,
-        generator: torch.Generator,
-        condition: Tensor,
-        noisy: Tensor,
-        times: Tensor,
-        proposals: Tensor,
-        clean: Tensor,
-        routing_counts: Tensor | None,
-    ) -> Tensor | LossOutput:
-        dropout = Dropout(self._whole.recipe.model.dropout, generator)
-        denoised = self.model(noisy, times, condition, proposals, dropout)
-        loss = (denoised.labels - clean).square().sum(2).mean(1).sum() / self._train.batch_size
-        return with_balance(loss, denoised.routing, routing_counts, self._train)
 
     def finish(self, pool: ThreadPool) -> None:
         """Take the share with the best Brier score, less its standard error over the videos."""
