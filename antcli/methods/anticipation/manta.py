@@ -114,7 +114,7 @@ class Manta(Generator):
         self.output = nn.Linear(self.width, classes)
 
     def project(self, features: Tensor) -> Tensor:
-        return linear(features, self.input.weight[:, 2 * self.classes :])
+        return F.linear(features, self.input.weight[:, 2 * self.classes :])
 
     def at_time(self, times: Tensor, dropout: Dropout = NO_DROPOUT) -> Denoiser:
         time = self.time(sinusoids(times, self.width))

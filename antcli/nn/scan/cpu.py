@@ -59,12 +59,12 @@ class Linear(torch.autograd.Function):
 
     @staticmethod
     @once_differentiable
-    def backward(context: Any, grad_out: Tensor) -> tuple[Tensor | None, Tensor]:
+    def backward(context: Any, grad_out: Tensor) -> tuple[Tensor, Tensor]:
         rows, weight = context.saved_tensors
         grad_weight = weight.new_zeros(weight.shape)
         arrays = _arrays([rows.flatten(0, -2), grad_out.flatten(0, -2), grad_weight])
         cpu_linear_kernels.add_weight_gradient(*arrays)
-        return _product(grad_out, weight.T) if rows.requires_grad else None, grad_weight
+        return _product(grad_out, weight.T), grad_weight
 
 
 def _product(rows: Tensor, weight: Tensor) -> Tensor:
