@@ -22,7 +22,7 @@ from antcli.extraction.i3d import (
 )
 from antcli.extraction.int8 import Bytes, Convolution, rectified
 from antcli.extraction.presets import I3D_MIN_FRAMES
-from antcli.extraction.trials import trial_clip
+from antcli.extraction.trials import is_close, trial_clip
 
 _GREY = 127.5  # the pixel value that the network takes as 0
 _RUN = 7 * 3  # bytes of one row of one frame under the first kernel
@@ -111,11 +111,11 @@ def tried_int8(tensors: Mapping[str, Tensor]) -> Int8I3D | None:
     expected = I3D(tensors)(clip / _GREY - 1)
     try:
         network = Int8I3D(tensors)
-        error = (network(clip) - expected).norm()
+        found = network(clip)
     except (AttributeError, RuntimeError) as failure:
         log.info("I3D runs in floating point, as int8 fails here (%s).", cause_of(failure))
         return None
-    if error <= _TOLERANCE * expected.norm():
+    if is_close(found, expected, _TOLERANCE):
         return network
     log.info("I3D runs in floating point, as these weights lose too much accuracy in int8.")
     return None

@@ -10,7 +10,7 @@ from antcli.core.errors import cause_of
 from antcli.core.progress import log
 from antcli.extraction.i3d import ONEDNN
 from antcli.extraction.int8 import TINY, weight_limit
-from antcli.extraction.trials import trial_clip
+from antcli.extraction.trials import is_close, trial_clip
 
 _BLOCK = 64  # channels that are mixed with one another
 _ZERO = 128  # the byte that stands for 0
@@ -66,7 +66,7 @@ def use_int8(network: nn.Module) -> bool:
         return False
     x = torch.randn(8, layers[0].in_features, generator=torch.Generator().manual_seed(0))
     try:
-        if not _is_close(Int8Linear(layers[0])(x), layers[0](x), _LAYER_TOLERANCE):
+        if not is_close(Int8Linear(layers[0])(x), layers[0](x), _LAYER_TOLERANCE):
             return False
     except (AttributeError, RuntimeError) as failure:
         log.info("The network runs in float32, as int8 fails here (%s).", cause_of(failure))
@@ -92,8 +92,4 @@ def tried_bfloat16(
         found = in_bfloat16(pictures)
     except RuntimeError:  # Some operations take no mixed types.
         return None
-    return in_bfloat16 if _is_close(found, expected, _BFLOAT16_TOLERANCE) else None
-
-
-def _is_close(found: Tensor, expected: Tensor, tolerance: float) -> bool:
-    return bool((found - expected).norm() <= tolerance * expected.norm())
+    return in_bfloat16 if is_close(found, expected, _BFLOAT16_TOLERANCE) else None

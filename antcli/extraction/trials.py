@@ -1,4 +1,4 @@
-"""Footage on which cheaper arithmetic is tried against float32, so that it needs no data."""
+"""Trying cheaper arithmetic against float32 on generated footage, so that it needs no data."""
 
 import torch
 from torch import Tensor
@@ -14,3 +14,8 @@ def trial_clip(frames: int, side: int) -> Tensor:
         colour = torch.randn(1, 3, 3, cells, cells, generator=generator)
         clip += F.interpolate(40 * light + 16 * colour, shape, mode="trilinear")
     return clip.clamp(0, 255).to(torch.uint8).movedim(1, -1).contiguous()
+
+
+def is_close(found: Tensor, expected: Tensor, tolerance: float) -> bool:
+    """Tell whether the error's length is within `tolerance` times the length of `expected`."""
+    return bool((found - expected).norm() <= tolerance * expected.norm())
